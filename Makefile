@@ -1,0 +1,43 @@
+PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 python3.11,\
+	$(shell $(name) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $(name))))
+BIN := .venv/bin
+PORT ?= 8000
+
+.PHONY: demo test test-fast lint tools pins
+
+demo: .venv/runtime  ## Serve the sample cluster
+	GENTIAN_DATA_DIR=$${GENTIAN_DATA_DIR:-.demo} $(BIN)/gentian-console demo --port $(PORT)
+
+test: lint tools  ## Every check, against real servers
+	$(BIN)/pytest -n 2 -m "not slow"
+	$(BIN)/pytest -m slow
+
+test-fast: .venv/dev  ## The tests that need no server
+	$(BIN)/pytest -n auto -m "not slow"
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+tools: .venv/dev  ## Install into .tools the programs that the tests need and PATH lacks
+	$(BIN)/python -m tests.support.programs
+
+pins:  ## Pin the dependencies anew, after a change to pyproject.toml. Needs uv
+	uv pip compile --quiet --universal --python-version 3.11 --no-annotate --no-header pyproject.toml -o requirements.txt
+	uv pip compile --quiet --universal --python-version 3.11 --no-annotate --no-header pyproject.toml --extra dev -c requirements.txt -o requirements-dev.txt
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "Install Python 3.11 or newer, or name it: make PYTHON=/path/to/python"; exit 1; }
+	@command -v git >/dev/null || { echo "Install git, for example with: apt install git"; exit 1; }
+	@$(PYTHON) -m venv .venv || { echo "Install Python's venv module, for example with: apt install python3-venv"; exit 1; }
+
+.venv/runtime: requirements.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --requirement requirements.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@
+
+.venv/dev: requirements-dev.txt .venv/runtime
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt
+	@touch $@

@@ -1,0 +1,1 @@
+"""The Django project. Imports nothing, so that the CLI starts fast."""

@@ -1,0 +1,45 @@
+"""Local accounts."""
+
+from django.contrib.auth.models import Group
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from gentian_console.access.actors import Actor
+from gentian_console.access.decisions import decided
+from gentian_console.access.models import User
+from gentian_console.access.rights import MANAGE_PEOPLE, cluster_relations, viewable_tenants
+from gentian_console.errors import BadInput, NotFound
+from gentian_console.names import check_text, one_line
+
+
+def add_user(actor: Actor, name: str, email: str, groups: list[str], password: str | None) -> User:
+    with decided(actor, MANAGE_PEOPLE, target=name) as entry, transaction.atomic():
+        user = User(username=check_text("name", name, 150), email=check_text("email", email, 254))
+        user.set_password(password)
+        _validate(user, password)
+        user.save()
+        names = [check_text("group", group, 150).removeprefix("/") for group in groups]
+        user.groups.set(Group.objects.get_or_create(name=group)[0] for group in names)
+        entry.why = f"Created, in {', '.join(names) or 'no group'}"
+    return user
+
+
+def _validate(user: User, password: str | None) -> None:
+    try:
+        user.full_clean()
+        if password is not None:
+            validate_password(password, user)
+    except ValidationError as error:
+        field, causes = next(iter(getattr(error, "message_dict", {"password": error.messages}).items()))
+        raise BadInput(field.replace("username", "name"), " ".join(causes)) from None
+
+
+def find_user(name: str) -> User:
+    if user := User.objects.filter(username=one_line(name), is_active=True).first():
+        return user
+    raise NotFound(f"No active person is named {name!r}. Create one with `gentian-console adduser`.")
+
+
+def meaningless(groups: list[str]) -> list[str]:
+    return [group for group in groups if not cluster_relations([group]) and not viewable_tenants([group])]

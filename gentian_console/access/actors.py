@@ -1,0 +1,55 @@
+"""Who is asking."""
+
+import uuid
+from dataclasses import dataclass, field
+
+from gentian_console.access.models import User
+from gentian_console.access.rights import Action, Relation, cluster_relations, viewable_tenants
+
+
+def new_request_id() -> str:
+    return uuid.uuid4().hex
+
+
+@dataclass(frozen=True)
+class Actor:
+    subject: str
+    name: str
+    email: str
+    relations: frozenset[Relation]
+    tenants: frozenset[str] = frozenset()
+    user: User | None = None
+    request_id: str = field(default_factory=new_request_id)
+    via: str = ""  # the component that acts for this person
+    reason: str = ""
+
+    @property
+    def handle(self) -> str:
+        """How logs and annotations name the person."""
+        return self.email or self.subject
+
+    def relation_for(self, action: Action, tenant: str = "") -> Relation | None:
+        """The relation by which the action is allowed, the widest first."""
+        held = self.relations | ({Relation.CAN_VIEW} if tenant in self.tenants else set())
+        return next((each for each in Relation if each in held and each in action.relations), None)
+
+    def may(self, action: Action, tenant: str = "") -> bool:
+        return not action.relations or self.relation_for(action, tenant) is not None
+
+
+def actor_for(user: User, request_id: str = "") -> Actor:
+    groups = list(user.groups.values_list("name", flat=True)) if user.is_active else []
+    return Actor(
+        subject=user.username,
+        name=user.display_name,
+        email=user.email,
+        relations=cluster_relations(groups),
+        tenants=viewable_tenants(groups),
+        user=user,
+        request_id=request_id or new_request_id(),
+    )
+
+
+def operator() -> Actor:
+    """Whoever runs a command on the console's own machine. They hold its database already."""
+    return Actor("operator", "Operator", "", frozenset(Relation))

@@ -1,0 +1,56 @@
+"""Relations, the groups that hold them, and the actions that need them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from django.conf import settings
+
+
+class Relation(StrEnum):
+    CAN_CONFIGURE = "can_configure"
+    CAN_BILL = "can_bill"
+    CAN_AUDIT = "can_audit"
+    CAN_EDIT_ORDERING = "can_edit_ordering"
+    CAN_VIEW = "can_view"
+
+
+_IMPLIES = {
+    Relation.CAN_CONFIGURE: set(Relation),
+    Relation.CAN_BILL: {Relation.CAN_BILL, Relation.CAN_AUDIT, Relation.CAN_VIEW},
+    Relation.CAN_AUDIT: {Relation.CAN_AUDIT, Relation.CAN_VIEW},
+    Relation.CAN_EDIT_ORDERING: {Relation.CAN_EDIT_ORDERING},
+}
+
+
+@dataclass(frozen=True)
+class Action:
+    name: str
+    relations: tuple[Relation, ...]  # any one of them will do; with none, anyone signed in may
+
+
+READ_TENANT = Action("read-tenant", (Relation.CAN_VIEW,))
+READ_CLUSTER = Action("read-cluster", (Relation.CAN_AUDIT,))
+MOVE = Action("move", (Relation.CAN_CONFIGURE,))
+MANAGE_PEOPLE = Action("manage-people", (Relation.CAN_CONFIGURE,))
+OWN_TOKENS = Action("own-tokens", ())
+
+
+def cluster_relations(groups: Iterable[str]) -> frozenset[Relation]:
+    names = {group.removeprefix("/") for group in groups}
+    return frozenset(
+        implied
+        for relation, holders in settings.RELATION_GROUPS.items()
+        if names.intersection(holders)
+        for implied in _IMPLIES[Relation(relation)]
+    )
+
+
+def viewable_tenants(groups: Iterable[str]) -> frozenset[str]:
+    patterns = [pattern.split("{tenant}") for pattern in settings.GENTIAN_TENANT_GROUPS]
+    return frozenset(
+        tenant
+        for name in (group.removeprefix("/") for group in groups)
+        for prefix, suffix in patterns
+        if f"{prefix}{(tenant := name.removeprefix(prefix).removesuffix(suffix))}{suffix}" == name and tenant
+    )

@@ -1,0 +1,36 @@
+"""The Celery app and its schedule."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from celery import Celery
+from celery.schedules import schedule
+from django.conf import settings
+
+
+class EverySlot(schedule):  # type: ignore[misc]
+    """Fires as each UTC slot begins. A plain interval drifts, and would skip a slot now and then."""
+
+    def remaining_estimate(self, last_run_at: datetime) -> timedelta:
+        next_slot = (last_run_at.timestamp() // self.seconds + 1) * self.seconds
+        return timedelta(seconds=next_slot - self.now().timestamp())
+
+
+def _every(task: str, interval: timedelta) -> dict[str, Any]:
+    # A firing that waited a whole interval has been overtaken by the next one.
+    options = {"expires": interval.total_seconds()}
+    return {"task": f"tenants.tasks.{task}", "schedule": EverySlot(interval), "options": options}
+
+
+def beat_schedule() -> dict[str, Any]:
+    jobs = {"pass": _every("full_pass", timedelta(minutes=1)), "prune": _every("prune", timedelta(hours=6))}
+    if settings.GENTIAN_SAMPLER_ENABLED:
+        jobs["sample"] = _every("sample", settings.GENTIAN_SAMPLER_INTERVAL)
+    return jobs
+
+
+app = Celery("gentian_console")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.conf.beat_schedule = beat_schedule()
+app.autodiscover_tasks(["tenants"])
+app.set_default()

@@ -1,0 +1,32 @@
+"""Settings that are valid alone, and wrong on this machine."""
+
+from typing import Any
+
+from django.conf import settings
+from django.core import checks
+
+from gentian_console.errors import Refusal
+from gentian_console.gitops import kustomize
+from gentian_console.modes import Mode, allows
+from plans.seed import read_seed
+
+TAG = "gentian"
+
+
+@checks.register(TAG)
+def kustomize_is_installed(**kwargs: Any) -> list[checks.CheckMessage]:
+    if settings.DEMO or not allows(Mode.COMMIT) or kustomize.command():
+        return []
+    hint = "Put kustomize or kubectl on PATH."
+    if allows(Mode.STANDALONE):
+        return [checks.Error("Standalone mode needs kustomize to apply git.", hint, id="gentian.E001")]
+    return [checks.Warning("Moves are committed unverified without kustomize.", hint, id="gentian.W001")]
+
+
+@checks.register(TAG)
+def seed_is_readable(**kwargs: Any) -> list[checks.CheckMessage]:
+    try:
+        read_seed()
+    except Refusal as refusal:
+        return [checks.Error(str(refusal), "Mend the file that GENTIAN_PLANS_SEED names.", id="gentian.E002")]
+    return []

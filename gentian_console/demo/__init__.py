@@ -1,0 +1,1 @@
+"""The sample cluster and its data."""

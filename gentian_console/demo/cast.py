@@ -1,0 +1,88 @@
+"""The sample tenants. All of them are made up."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from gentian_console.kube.quantity import Amounts
+from plans.quotas import ceiling_of
+from plans.seed import ladder
+
+DEFAULT_QUOTAS = {"cpu": "12", "memory": "12Gi", "storage": "80Gi", "maxApps": 12}
+NOTICE = {
+    "text": {
+        "en": "Need more room, or less? Order another plan in the service portal. It takes effect within minutes.",
+        "de": "Mehr oder weniger Platz nötig? Bestellen Sie im Serviceportal einen anderen Plan.",
+    },
+    "url": "https://portal.example.com/tenants/{tenant}/plan",
+}
+
+
+@dataclass(frozen=True)
+class Period:
+    days_ago: float
+    plan: str  # empty: the shared defaults
+    fill: float  # of the ceiling, by the period's end
+    hand_edit: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def ceiling(self) -> Amounts:
+        return (ladder().find(self.plan).ceiling if self.plan else ceiling_of(DEFAULT_QUOTAS)) | ceiling_of(
+            self.hand_edit
+        )
+
+    @property
+    def room(self) -> Amounts:
+        """What its fill is a share of. The defaults reserve nothing, so there it is a typical tenant's."""
+        return {"requests.cpu": Decimal(3), "requests.memory": Decimal(6 * 1024**3)} | self.ceiling
+
+
+@dataclass(frozen=True)
+class SampleTenant:
+    name: str
+    display_name: str
+    apps: tuple[str, ...]
+    periods: tuple[Period, ...]
+    busy: float = 0.6  # actual CPU over requested CPU, at its daily peak
+    measured: bool = True
+
+
+CAST = (
+    SampleTenant(
+        "corp",
+        "Corp Industries",
+        ("files", "wiki", "chat", "projects", "postgresql", "redis"),
+        (
+            Period(400, "base", 0.92),
+            Period(305.3, "nodes-2", 0.9),
+            Period(188.6, "nodes-4", 0.46),
+            Period(96.2, "nodes-2", 0.96),
+            Period(17.4, "nodes-4", 0.66),
+        ),
+        busy=0.8,
+    ),
+    SampleTenant(
+        "biolab",
+        "Riverside Biolab",
+        ("notebooks", "pipeline", "minio", "postgresql"),
+        (Period(150, "base", 0.9), Period(71.7, "nodes-2", 0.96)),
+        busy=1.15,
+    ),
+    SampleTenant("legacy", "Legacy Systems", ("erp", "reports", "postgresql"), (Period(120, "", 0.62),)),
+    SampleTenant(
+        "studio",
+        "Studio Nord",
+        ("render", "assets", "review"),
+        (Period(110, "nodes-2", 0.7), Period(9.2, "nodes-2", 0.7, {"cpu": "24", "memory": "24Gi"})),
+    ),
+    SampleTenant("archive", "City Archive", ("catalog", "minio"), (Period(130, "base", 0.55),), measured=False),
+    SampleTenant(
+        "campus",
+        "Hillside Campus",
+        ("courses", "video", "mail", "wiki", "postgresql", "redis"),
+        (Period(140, "nodes-4", 0.9), Period(58.4, "nodes-8", 0.71)),
+    ),
+    SampleTenant("freight", "Alpine Freight", ("tracking", "api", "rabbitmq"), (Period(100, "nodes-4", 0.28),), 0.2),
+    SampleTenant("clinic", "Lakeside Clinic", ("records", "calendar", "postgresql"), (Period(95, "nodes-2", 0.58),)),
+    SampleTenant("atelier", "Atelier Lumen", ("shop", "files"), (Period(75, "base", 0.42),)),
+    SampleTenant("paperplane", "Paperplane Labs", ("frontend", "api"), (Period(4.3, "base", 0.3),)),
+)

@@ -1,0 +1,81 @@
+"""The sample cluster: the stand-in, with the sample tenants' workloads and live metrics."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+from gentian_console import times
+from gentian_console.demo import curves
+from gentian_console.demo.cast import CAST, SampleTenant
+from gentian_console.demo.standin import StandIn
+from gentian_console.documents import Document, dig
+from gentian_console.kube.kinds import CLAIM, DEPLOYMENT, NAMESPACE, POD, POD_METRICS, Kind
+from gentian_console.kube.pods import COMPUTE_KEYS, pod_claim
+from gentian_console.kube.quantity import Amounts, spell
+from tenants.manifest import default_namespace
+
+_MEASURED = {default_namespace(tenant.name): tenant for tenant in CAST if tenant.measured}
+_GRAIN = {"cpu": Decimal("0.05"), "memory": Decimal(64 * 1024**2), "storage": Decimal(1024**3)}
+
+
+class SampleCluster(StandIn):
+    def list(self, kind: Kind, namespace: str | None = None) -> Iterator[Document]:
+        if kind != POD_METRICS:
+            yield from super().list(kind, namespace)
+            return
+        for pod in super().list(POD, namespace):
+            tenant = _MEASURED.get(pod["metadata"]["namespace"])
+            if tenant and dig(pod, "status", "phase") == "Running":
+                cpu, memory = curves.actual_share(tenant, int(times.now().timestamp()))
+                asked = pod_claim(pod)
+                usage = {
+                    "cpu": f"{float(asked['requests.cpu']) * cpu * 1e9:.0f}n",
+                    "memory": f"{float(asked['requests.memory']) * memory / 1024:.0f}Ki",
+                }
+                yield {"metadata": pod["metadata"], "containers": [{"name": "app", "usage": usage}]}
+
+
+def rounded(key: str, amount: Decimal) -> Decimal:
+    """Down to a size that a person would choose."""
+    grain = _GRAIN[key.partition(".")[2]]
+    return max(amount // grain, Decimal(1)) * grain
+
+
+def level_of(tenant: SampleTenant, room: Amounts, fill: float) -> Amounts:
+    """Reserved memory is at the given fill, and the other resources trail it."""
+    return {
+        key: amount * Decimal(fill * (1 if key == "requests.memory" else 0.72 + 0.26 * curves.noise(tenant.name, key)))
+        for key, amount in room.items()
+    }
+
+
+def deploy_tenant(cluster: StandIn, tenant: SampleTenant) -> None:
+    namespace, present = default_namespace(tenant.name), tenant.periods[-1]
+    cluster.create(NAMESPACE, NAMESPACE.manifest(namespace))
+    level = level_of(tenant, present.room, present.fill)
+    weights = [Decimal(len(tenant.apps) - index) for index in range(len(tenant.apps))]
+    for app, weight in zip(tenant.apps, weights, strict=True):
+        replicas = 2 if app == tenant.apps[0] else 1
+        share = weight / sum(weights)
+        amounts = {key: rounded(key, level[key] * share / replicas) for key in COMPUTE_KEYS}
+        deploy(cluster, namespace, app, amounts, replicas)
+        size = spell("storage", rounded("requests.storage", level["requests.storage"] * share))
+        claim = {"spec": {"resources": {"requests": {"storage": size}}}}
+        cluster.create(CLAIM, CLAIM.manifest(f"{app}-data", namespace=namespace) | claim)
+
+
+def deploy(cluster: StandIn, namespace: str, app: str, amounts: Amounts, replicas: int = 1) -> None:
+    resources: dict[str, dict[str, str]] = {}
+    for key, amount in amounts.items():
+        side, name = key.split(".")
+        resources.setdefault(side, {})[name] = spell(key, amount)
+    spec = {"containers": [{"name": "app", "image": f"registry.example.com/{app}", "resources": resources}]}
+    deployment = {"spec": {"replicas": replicas, "template": {"spec": spec}}}
+    cluster.create(DEPLOYMENT, DEPLOYMENT.manifest(app, namespace=namespace) | deployment)
+    for replica in range(replicas):
+        pod = POD.manifest(
+            f"{app}-7d9c5-{replica}",
+            namespace=namespace,
+            labels={"pod-template-hash": "7d9c5"},
+            ownerReferences=[{"kind": "ReplicaSet", "name": f"{app}-7d9c5", "controller": True}],
+        )
+        cluster.create(POD, pod | {"spec": spec, "status": {"phase": "Running"}})

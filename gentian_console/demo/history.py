@@ -1,0 +1,95 @@
+"""The sample tenants' past: their records, and a sample for every slot up to now."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from decimal import Decimal
+from itertools import pairwise
+from typing import Any
+
+from django.db.models import Max
+
+from gentian_console import times
+from gentian_console.demo import curves
+from gentian_console.demo.cast import CAST, SampleTenant
+from gentian_console.demo.cluster import level_of, rounded
+from gentian_console.demo.repository import began
+from gentian_console.kube.quantity import Amounts, parse_all, spell_all
+from plans.seed import ladder
+from tenants.cluster.snapshot import Sighting
+from tenants.history import samples
+from tenants.history.recorder import Standing
+from tenants.models import Change, MirrorState, PlanEvent, Stay, Tenant
+
+SLOT = 900
+_STEPS = 7  # in which committed use grows during one period
+
+
+def write_past(tenant: SampleTenant, seen: Sighting, now: datetime) -> None:
+    row = Tenant.objects.get(name=tenant.name)
+    first = began(tenant.periods[0], now)
+    Stay.objects.create(tenant=row, start=first, watched_from=first)
+    changes = Change.objects.filter(kind=Change.Kind.TENANT, name=tenant.name).order_by("pk")
+    level = level_of(tenant, tenant.periods[0].room, 0.25)
+    edges = pairwise([*(began(period, now) for period in tenant.periods), now])
+    for period, change, (start, end) in zip(tenant.periods, changes, edges, strict=True):
+        standing = Standing(period.plan, ladder().find(period.plan).sku) if period.plan else Standing()
+        if period.plan:
+            row.last_event = PlanEvent.objects.create(
+                tenant=row,
+                number=row.events.count() + 1,
+                occurred_at=start,
+                from_plan=Standing.after(row.last_event).plan,
+                to_plan=standing.plan,
+                product_sku=standing.sku,
+                drifted=bool(period.hand_edit),
+                ceiling=spell_all(period.ceiling),
+                actor=change.author_email,
+                commit=change.commit,
+            )
+        goal = seen.committed if end == now else level_of(tenant, period.room, period.fill)
+        for used, since, until in _growth(tenant, level, goal, start, end):
+            samples.insert(_rows(row, tenant, period.ceiling, used, standing, since, until))
+        level = goal
+    row.uid, row.confirmed_at, row.hard = seen.tenant.uid, now, spell_all(seen.ceiling)
+    row.save()
+
+
+def _growth(
+    tenant: SampleTenant, level: Amounts, goal: Amounts, start: datetime, end: datetime
+) -> Iterator[tuple[Amounts, datetime, datetime]]:
+    inner = sorted(start + (end - start) * curves.noise(tenant.name, start.day, step) for step in range(_STEPS - 1))
+    for step, (since, until) in enumerate(pairwise([start, *inner, end])):
+        share = Decimal(step) / (_STEPS - 1)
+        used = {key: rounded(key, level[key] + (goal[key] - level[key]) * share) for key in level if key != "pods"}
+        yield (goal if share == 1 and "pods" in goal else used), since, until
+
+
+def top_up() -> None:
+    """Fills the time since the demo last ran, as if it had never stopped."""
+    now, cast = times.now(), {tenant.name: tenant for tenant in CAST}
+    for row in Tenant.objects.named().exclude(uid=""):
+        newest = row.samples.aggregate(slot=Max("slot"))["slot"]
+        since = max(times.from_epoch(newest + 1) if newest else now, now - timedelta(days=400))
+        hard, used, standing = parse_all(row.hard), parse_all(row.used), Standing.after(row.last_event)
+        samples.insert(_rows(row, cast.get(row.name), hard, used, standing, since, now))
+    Tenant.objects.exclude(uid="").update(confirmed_at=now)
+    MirrorState.objects.update(recorded_at=now)
+
+
+def _rows(
+    row: Tenant,
+    tenant: SampleTenant | None,
+    hard: Amounts,
+    used: Amounts,
+    standing: Standing,
+    since: datetime,
+    until: datetime,
+) -> Iterator[tuple[Any, ...]]:
+    steady = list(samples.integers({"hard": hard, "used": used, "actual": {}}))[:-2]
+    millicores, memory = float(used.get("requests.cpu", 0)) * 1000, float(used.get("requests.memory", 0))
+    for slot in range(-(-int(since.timestamp()) // SLOT) * SLOT, int(until.timestamp()), SLOT):
+        actual: tuple[int | None, int | None] = (None, None)
+        if tenant and tenant.measured:
+            cpu_share, memory_share = curves.actual_share(tenant, slot)
+            actual = (int(millicores * cpu_share), int(memory * memory_share) // 1024 * 1024)
+        yield (row.pk, slot, slot, *steady, *actual, standing.plan, standing.sku)

@@ -1,0 +1,32 @@
+"""Stands in for kustomize. It knows what the console itself writes: resources, components and merge patches."""
+
+import posixpath
+
+from gentian_console.documents import Document, merged
+from gentian_console.gitops import kustomization
+from gentian_console.gitops.head import Head
+from gentian_console.gitops.kustomize import RenderError
+
+
+def render(head: Head, folder: str) -> list[Document]:
+    return _built(head, folder, [])
+
+
+def _built(head: Head, folder: str, inherited: list[Document]) -> list[Document]:
+    if not (listing := kustomization.find(head, folder)):
+        raise RenderError(f"{folder} has no kustomization.")
+
+    def paths(key: str) -> list[str]:
+        entries = [e.get("path") if isinstance(e, dict) else e for e in kustomization.entries(head, listing, key)]
+        found = [posixpath.normpath(f"{folder}/{entry}") for entry in entries]
+        if not all(entries) or any(path.startswith("..") for path in found):
+            raise RenderError(f"The demo renders only `{key}` that are files in the repository.")
+        return found
+
+    objects = inherited + [head.load(path) for path in paths("resources")]
+    for component in paths("components"):
+        objects = _built(head, component, objects)
+    for path in paths("patches"):
+        patch = merged(head.load(path), {"metadata": {"name": None}})
+        objects = [merged(each, patch) for each in objects]
+    return objects

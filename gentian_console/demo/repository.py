@@ -1,0 +1,62 @@
+"""The sample cluster's git history: real commits, backdated."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from django.conf import settings
+
+from gentian_console import documents
+from gentian_console.access.actors import new_request_id
+from gentian_console.demo.cast import CAST, DEFAULT_QUOTAS, NOTICE, Period, SampleTenant
+from gentian_console.gitops import layout
+from gentian_console.gitops.commits import Author, Authorization, Message
+from gentian_console.gitops.head import Head, console_author
+from gentian_console.kube.kinds import TENANT
+from plans import files, notice
+from plans.seed import ladder
+from tenants.changes import patches
+
+ADMIN = Author("Sample Administrator", "admin@example.com")
+BY_HAND = Author("Sample Engineer", "engineer@example.com")
+
+
+def began(period: Period, now: datetime) -> datetime:
+    return now - timedelta(seconds=int(period.days_ago * 86400))
+
+
+def commit_history(head: Head, now: datetime) -> None:
+    _commit_platform(head, now - timedelta(days=401))
+    steps = [(period, tenant) for tenant in CAST for period in tenant.periods]
+    for period, tenant in sorted(steps, key=lambda step: -step[0].days_ago):
+        head.publish(replace(_change(head, tenant, period), time=began(period, now) - timedelta(seconds=2)))
+
+
+def _commit_platform(head: Head, time: datetime) -> None:
+    for plan in ladder():
+        files.write_plan(head, plan)
+    head.publish(Message("Add the first catalog of resource plans", console_author(), time=time))
+    component = {
+        "apiVersion": "kustomize.config.k8s.io/v1alpha1",
+        "kind": "Component",
+        "patches": [{"path": "defaults.yaml", "target": {"kind": TENANT.name}}],
+    }
+    defaults = TENANT.manifest("any") | {"spec": {"quotas": DEFAULT_QUOTAS}}
+    head.write(f"{layout.shared_component()}/kustomization.yaml", documents.dump(component))
+    head.write(f"{layout.shared_component()}/defaults.yaml", documents.dump(defaults))
+    head.write(layout.notice_file(), documents.dump(notice.read_spec(NOTICE).manifest()))
+    head.publish(Message("Add the tenants' defaults and the ordering notice", BY_HAND, time=time))
+
+
+def _change(head: Head, tenant: SampleTenant, period: Period) -> Message:
+    new = period is tenant.periods[0]
+    if new:
+        spec = {"displayName": tenant.display_name, "apps": [{"profile": app} for app in tenant.apps]}
+        head.write(layout.tenant_file(tenant.name), documents.dump(TENANT.manifest(tenant.name) | {"spec": spec}))
+        patches.start_kustomization(head, tenant.name)
+    if period.plan:
+        plan = replace(ladder().find(period.plan), ceiling=period.ceiling)
+        patches.put_on_plan(head, tenant.name, plan, ADMIN.email)
+    if period.hand_edit:
+        return Message(f"Give {tenant.name} more burst room for a launch", BY_HAND)
+    subject = f"Add {tenant.name}" if new else f"Move {tenant.name} to {period.plan}"
+    return Message(subject, ADMIN, Authorization(new_request_id(), "admin", "can_configure", settings.GENTIAN_CLUSTER))

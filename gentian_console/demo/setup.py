@@ -1,0 +1,102 @@
+"""Builds the demo's folder, or brings an existing one up to now."""
+
+import json
+import secrets
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.conf import settings
+from django.db import transaction
+from filelock import FileLock, Timeout
+
+from gentian_console import times
+from gentian_console.access import accounts, tokens
+from gentian_console.access.actors import operator
+from gentian_console.demo import history, repository, standin
+from gentian_console.demo.cast import CAST
+from gentian_console.demo.cluster import SampleCluster, deploy_tenant
+from gentian_console.environment import DEMO_FILE
+from gentian_console.errors import Refusal
+from gentian_console.gitops import deployments
+from tenants.cluster import git_mirror, passes, reconciler, snapshot, sync
+
+Users = dict[str, dict[str, str]]
+
+_OURS = ("console.sqlite3*", standin.FILE, "deployments.git", "clones")
+
+
+@dataclass(frozen=True)
+class Role:
+    group: str
+    full_name: str
+    description: str
+
+
+ROLES = {
+    "admin": Role("gentian:platform:admin", "Sample Administrator", "runs all tenants"),
+    "auditor": Role("gentian:platform:auditor", "Sample Auditor", "reads everything"),
+    "staff": Role("gentian:platform:staff", "Sample Staff", "edits the ordering notice"),
+    "corp-admin": Role("gentian:tenant:corp:admins", "Corp Administrator", "reads the tenant corp"),
+}
+
+
+def demo_file() -> Path:
+    return Path(settings.GENTIAN_DATA_DIR, DEMO_FILE)
+
+
+def claim_folder(*, reset: bool) -> FileLock:
+    """Never touches a real console's folder. The lock keeps a second demo out for as long as it is held."""
+    folder = demo_file().parent
+    ours = [path for pattern in _OURS for path in folder.glob(pattern)]
+    if ours and not demo_file().exists():
+        raise Refusal(f"{folder} holds a real console's data. Set GENTIAN_DATA_DIR to another folder.")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    claim = FileLock(folder / "demo.lock")
+    try:
+        claim.acquire(timeout=0)
+    except Timeout:
+        raise Refusal(f"A demo is already running from {folder}.") from None
+    demo_file().touch(mode=0o600)
+    # The file stays empty until the demo is whole, so one that was cut short starts over.
+    if reset or not demo_file().read_text():
+        demo_file().write_text("")
+        for path in ours:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    return claim
+
+
+def prepare(url: str) -> Users:
+    if saved := demo_file().read_text():
+        users: Users = json.loads(saved)["users"]
+        history.top_up()
+    else:
+        users = {name: _add_user(name, role) for name, role in ROLES.items()}
+        _build()
+    passes.run()
+    demo_file().write_text(json.dumps({"url": url, "cluster": settings.GENTIAN_CLUSTER, "users": users}, indent=2))
+    return users
+
+
+def _add_user(name: str, role: Role) -> dict[str, str]:
+    password = "-".join(secrets.token_hex(2) for _ in range(3))
+    user = accounts.add_user(operator(), name, f"{name}@example.com", [role.group], password)
+    user.first_name, user.last_name = role.full_name.split()
+    user.save()
+    return {"password": password, "token": tokens.issue(operator(), user, "demo", tokens.MAX_DAYS)}
+
+
+def _build() -> None:
+    now, cluster = times.now(), SampleCluster()
+    deployments.write(lambda head: repository.commit_history(head, now))
+    for tenant in CAST:
+        deploy_tenant(cluster, tenant)
+    # Applied and enforced with no recorder looking, since the record is written below, backdated.
+    with deployments.read() as head:
+        git_mirror.store(head)
+        sync.apply(cluster, head)
+    reconciler.enforce(cluster, snapshot.take(cluster))
+    sightings = snapshot.take(cluster).sightings
+    with transaction.atomic():
+        for tenant in CAST:
+            history.write_past(tenant, sightings[tenant.name], now)

@@ -1,0 +1,166 @@
+"""A stand-in for a cluster: objects in a file, a quota controller and a garbage collector. It runs no pods."""
+
+import json
+import sqlite3
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from django.conf import settings
+
+from gentian_console import times
+from gentian_console.documents import Document, dig, merged
+from gentian_console.kube import pods
+from gentian_console.kube.cluster import FIELD_MANAGER, Outdated, Rejected
+from gentian_console.kube.kinds import CLAIM, NAMESPACE, POD, QUOTA, Kind
+from gentian_console.kube.quantity import ZERO, spell_all, total
+
+FILE = "stand-in.sqlite3"
+_SCHEMA = """CREATE TABLE IF NOT EXISTS object (
+    kind TEXT, namespace TEXT, name TEXT, body TEXT, applied TEXT, PRIMARY KEY (kind, namespace, name))"""
+_KEY = "kind = ? AND namespace = ? AND name = ?"
+
+
+class StandIn:
+    def list(self, kind: Kind, namespace: str | None = None) -> Iterator[Document]:
+        with _store() as store:
+            found = store.all(kind, namespace)
+        yield from found
+
+    def get(self, kind: Kind, name: str, namespace: str | None = None) -> Document | None:
+        with _store() as store:
+            return store.one(kind, name, namespace)
+
+    def create(self, kind: Kind, body: Document) -> Document:
+        name, namespace = _address(body)
+        with _store(writing=True) as store:
+            if store.one(kind, name, namespace):
+                raise Outdated(f'The cluster refused: {kind.plural} "{name}" already exists')
+            return store.put(kind, body, None)
+
+    def replace(self, kind: Kind, body: Document) -> Document:
+        with _store(writing=True) as store:
+            before = store.existing(kind, *_address(body))
+            if before["metadata"]["resourceVersion"] != body["metadata"].get("resourceVersion"):
+                raise Outdated("The cluster refused: the object has been modified")
+            return store.put(kind, body, before)
+
+    def apply(self, kind: Kind, body: Document) -> Document:
+        with _store(writing=True) as store:
+            before = store.one(kind, *_address(body))
+            dropped = _dropped(store.last_applied(kind, body), body)
+            stored = store.put(kind, merged(merged(before or {}, dropped), body), before)
+            store.note_applied(kind, body)
+            return stored
+
+    def patch(
+        self, kind: Kind, name: str, patch: Document, namespace: str | None = None, *, status: bool = False
+    ) -> Document:
+        with _store(writing=True) as store:
+            before = store.existing(kind, name, namespace)
+            return store.put(kind, merged(before, patch), before)
+
+    def delete(self, kind: Kind, name: str, namespace: str | None = None, *, uid: str) -> None:
+        with _store(writing=True) as store:
+            found = store.one(kind, name, namespace)
+            if found and found["metadata"]["uid"] == uid:
+                store.remove(kind, found)
+
+
+def _address(body: Document) -> tuple[str, str | None]:
+    return body["metadata"]["name"], body["metadata"].get("namespace")
+
+
+def _key(kind: Kind, body: Document) -> tuple[str, str, str]:
+    name, namespace = _address(body)
+    return kind.name, namespace or "", name
+
+
+def _dropped(before: Any, after: Any) -> Document:
+    """A merge patch that removes the fields that were applied before, and no longer are."""
+    patch: Document = {}
+    for key, value in before.items():
+        if isinstance(value, dict):
+            patch[key] = _dropped(value, dig(after, key))
+        elif dig(after, key) is None:
+            patch[key] = None
+    return patch
+
+
+class _Store:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+
+    def all(self, kind: Kind, namespace: str | None) -> list[Document]:
+        query = "SELECT body FROM object WHERE kind = ? AND namespace = coalesce(?, namespace) ORDER BY namespace, name"
+        return [json.loads(body) for (body,) in self.db.execute(query, (kind.name, namespace))]
+
+    def one(self, kind: Kind, name: str, namespace: str | None) -> Document | None:
+        row = self.db.execute(f"SELECT body FROM object WHERE {_KEY}", (kind.name, namespace or "", name)).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def existing(self, kind: Kind, name: str, namespace: str | None) -> Document:
+        if (found := self.one(kind, name, namespace)) is None:
+            raise Rejected(f'The cluster refused: {kind.plural} "{name}" not found')
+        return found
+
+    def last_applied(self, kind: Kind, body: Document) -> Document:
+        row = self.db.execute(f"SELECT applied FROM object WHERE {_KEY}", _key(kind, body)).fetchone()
+        return json.loads(row[0]) if row and row[0] else {}
+
+    def note_applied(self, kind: Kind, body: Document) -> None:
+        self.db.execute(f"UPDATE object SET applied = ? WHERE {_KEY}", (json.dumps(body), *_key(kind, body)))
+
+    def put(self, kind: Kind, body: Document, before: Document | None) -> Document:
+        namespace = _address(body)[1]
+        if namespace:
+            self.existing(NAMESPACE, namespace, None)
+        now = times.rfc3339(times.now())
+        metadata = body["metadata"] | {
+            "uid": dig(before, "metadata", "uid") or str(uuid.uuid4()),
+            "creationTimestamp": dig(before, "metadata", "creationTimestamp") or now,
+            "resourceVersion": uuid.uuid4().hex,
+        }
+        if kind == QUOTA and dig(before, "spec", "hard") != dig(body, "spec", "hard"):
+            metadata["managedFields"] = [
+                {"manager": FIELD_MANAGER, "time": now, "fieldsV1": {"f:spec": {"f:hard": {}}}}
+            ]
+        stored = body | {"metadata": metadata}
+        self._save(kind, stored)
+        self._count(kind, namespace)
+        return stored
+
+    def remove(self, kind: Kind, body: Document) -> None:
+        self.db.execute(f"DELETE FROM object WHERE {_KEY}", _key(kind, body))
+        owned = "DELETE FROM object WHERE json_extract(body, '$.metadata.ownerReferences[0].uid') = ?"
+        self.db.execute(owned, (body["metadata"]["uid"],))
+        self._count(kind, _address(body)[1])
+
+    def _save(self, kind: Kind, body: Document) -> None:
+        self.db.execute(
+            "INSERT INTO object VALUES (?, ?, ?, ?, NULL) "
+            "ON CONFLICT (kind, namespace, name) DO UPDATE SET body = excluded.body",
+            (*_key(kind, body), json.dumps(body)),
+        )
+
+    def _count(self, changed: Kind, namespace: str | None) -> None:
+        """What the quota controller does."""
+        if changed not in (QUOTA, POD, CLAIM):
+            return
+        for quota in self.all(QUOTA, namespace):
+            running = (pods.pod_claim(pod) for pod in self.all(POD, namespace) if pods.counts(pod, times.now()))
+            used = total([*running, *map(pods.volume_claim, self.all(CLAIM, namespace))])
+            hard = dig(quota, "spec", "hard") or {}
+            status = {"hard": hard, "used": spell_all({key: used.get(key, ZERO) for key in hard})}
+            self._save(QUOTA, quota | {"status": status})
+
+
+@contextmanager
+def _store(*, writing: bool = False) -> Iterator[_Store]:
+    with closing(sqlite3.connect(settings.GENTIAN_DATA_DIR / FILE, timeout=20)) as db, db:
+        db.execute("PRAGMA synchronous = OFF")
+        db.execute(_SCHEMA)
+        if writing:
+            db.execute("BEGIN IMMEDIATE")
+        yield _Store(db)

@@ -1,0 +1,161 @@
+"""YAML and JSON documents: read within limits, and written so that text stays text."""
+
+import io
+from collections.abc import Iterable
+from copy import deepcopy
+from functools import lru_cache
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, Event, ScalarEvent
+from ruamel.yaml.representer import RoundTripRepresenter
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+
+from gentian_console.errors import Refusal
+
+Document = dict[str, Any]
+
+MAX_BYTES = 1024 * 1024
+MAX_DEPTH = 40
+MAX_VALUES = 200_000
+
+
+class Unreadable(Refusal):
+    code = "unreadable"
+
+    def __init__(self, source: str, cause: str, line: int | None = None) -> None:
+        super().__init__(f"{source}, line {line}: {cause}" if line else f"{source}: {cause}")
+        self.cause = cause
+        self.line = line
+
+
+class _Constructor(SafeConstructor):
+    pass
+
+
+class _Representer(RoundTripRepresenter):
+    pass
+
+
+# Kubernetes reads YAML as JSON, which has no dates.
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+_Representer.add_representer(type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null"))
+
+
+def _reader() -> YAML:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    return yaml
+
+
+def load_all(content: bytes | str, source: str) -> list[Any]:
+    """Every document that is not empty."""
+    if len(content) > MAX_BYTES:
+        raise Unreadable(source, "is larger than 1 MiB")
+    # Parsing is most of the cost of a move, which reads the same few small files again and again.
+    return deepcopy(_remembered(content, source)) if len(content) < 4096 else _parse(content, source)
+
+
+def _parse(content: bytes | str, source: str) -> list[Any]:
+    try:
+        _check_limits(_reader().parse(content), source)
+        return [document for document in _reader().load_all(content) if document is not None]
+    except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        raise Unreadable(source, str(error.problem or error.context), mark and mark.line + 1) from error
+    except (YAMLError, ValueError, TypeError) as error:
+        raise Unreadable(source, f"is not UTF-8 YAML ({str(error).splitlines()[0]})") from error
+
+
+_remembered = lru_cache(maxsize=512)(_parse)
+
+
+def load(content: bytes | str, source: str) -> Document:
+    """The one mapping that a file holds."""
+    found = load_all(content, source)
+    if len(found) != 1:
+        raise Unreadable(source, f"holds {len(found)} documents, and one is expected")
+    if not isinstance(found[0], dict):
+        raise Unreadable(source, "must hold fields, such as `name: value`", 1)
+    return found[0]
+
+
+def _check_limits(events: Iterable[Event], source: str) -> None:
+    """Counts values as aliases would expand them, without expanding any."""
+    sizes: dict[str, int] = {}
+    enclosing: list[tuple[str, int]] = []
+    count = 0
+    for event in events:
+        if isinstance(event, CollectionStartEvent):
+            enclosing.append((event.anchor, count))
+            sizes[event.anchor] = MAX_VALUES  # until it ends, an alias to it is a cycle
+            count += 1
+        elif isinstance(event, CollectionEndEvent):
+            anchor, before = enclosing.pop()
+            sizes[anchor] = count - before
+        elif isinstance(event, AliasEvent):
+            count += sizes.get(event.anchor, 1)
+        elif isinstance(event, ScalarEvent):
+            sizes[event.anchor] = 1 + len(event.value) // 64
+            count += sizes[event.anchor]
+        if len(enclosing) > MAX_DEPTH:
+            raise Unreadable(source, f"is nested deeper than {MAX_DEPTH} levels", event.start_mark.line + 1)
+        if count > MAX_VALUES:
+            raise Unreadable(source, f"expands to more than {MAX_VALUES:,} values", event.start_mark.line + 1)
+
+
+def line_of(content: bytes | str, path: Iterable[str]) -> int:
+    """The line of a field in a readable file, or of the nearest field that encloses it."""
+    node = next(iter(_reader().compose_all(content)))
+    line = node.start_mark.line
+    for step in path:
+        fields = node.value if node.id == "mapping" else []
+        key, node = next(((k, v) for k, v in fields if k.value == step), (None, node))
+        line = key.start_mark.line if key else line
+    return int(line) + 1
+
+
+def dump(document: Any) -> str:
+    yaml = YAML()
+    yaml.Representer = _Representer
+    yaml.width = 1_000_000
+    out = io.StringIO()
+    yaml.dump(_quoted(document), out)
+    return out.getvalue()
+
+
+def _quoted(value: Any, key: object = None) -> Any:
+    # YAML 1.1 readers take a bare `no` or `y` for a boolean, so short keys are quoted like all values.
+    if isinstance(value, dict):
+        return {
+            (_quoted(k) if len(str(k)) <= 3 and k not in ("cpu", "url") else k): _quoted(v, k) for k, v in value.items()
+        }
+    if isinstance(value, list):
+        return [_quoted(item) for item in value]
+    if isinstance(value, str) and key not in ("apiVersion", "kind"):
+        return DoubleQuotedScalarString(value)
+    return value
+
+
+def dig(document: Any, *path: str) -> Any:
+    """The value at a path, or None where any step is missing."""
+    for step in path:
+        if not isinstance(document, dict):
+            return None
+        document = document.get(step)
+    return document
+
+
+def merged(base: Any, patch: Any) -> Any:
+    """A JSON merge patch (RFC 7386): mappings merge, null removes, anything else replaces."""
+    if not isinstance(patch, dict):
+        return patch
+    result = dict(base) if isinstance(base, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            result[key] = merged(result.get(key), value)
+    return result

@@ -1,0 +1,135 @@
+"""Reads settings from the environment. A bad value stops the start, with its name and the cause."""
+
+import os
+import re
+import secrets
+from collections.abc import Callable
+from datetime import timedelta
+from functools import cache
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ImproperlyConfigured
+from filelock import FileLock
+
+from gentian_console.names import is_label
+
+T = TypeVar("T")
+
+DEMO_FILE = "demo.json"
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def setting(name: str, parse: Callable[[str], T], default: str = "") -> T:
+    return checked(name, parse, os.environ.get(name, "").strip() or default)
+
+
+def checked(name: str, parse: Callable[[str], T], text: str) -> T:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise ImproperlyConfigured(f"{name}: {error}") from None
+
+
+def secret(name: str) -> str:
+    """From the variable itself, or from the file that `<NAME>_FILE` names."""
+    if not (file := os.environ.get(f"{name}_FILE")):
+        return os.environ.get(name, "").strip()
+    if os.environ.get(name):
+        raise ImproperlyConfigured(f"{name} and {name}_FILE are both set. Set one of them.")
+    try:
+        return Path(file).read_text("utf-8-sig").strip()
+    except (OSError, UnicodeDecodeError) as error:
+        raise ImproperlyConfigured(f"{name}_FILE: {error}") from None
+
+
+def data_dir(default_name: str = "gentian-console") -> Path:
+    home = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share")
+    return setting("GENTIAN_DATA_DIR", Path, str(home / default_name)).expanduser().resolve()
+
+
+@cache
+def stored_secret_key(folder: Path) -> str:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    file = folder / "secret-key"
+    with FileLock(folder / "secret-key.lock"):
+        file.touch(mode=0o600)
+        if not file.read_text():
+            file.write_text(secrets.token_urlsafe(50))
+        return file.read_text()
+
+
+def flag(text: str) -> bool:
+    if text.lower() not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError(f"{text!r} is neither true nor false")
+    return text.lower() in ("true", "yes", "on", "1")
+
+
+def one_of(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text.lower() not in choices:
+            raise ValueError(f"{text!r} is not one of {', '.join(choices)}")
+        return text.lower()
+
+    return parse
+
+
+def duration(shortest: str, longest: str) -> Callable[[str], timedelta]:
+    def seconds(text: str) -> int:
+        if not re.fullmatch(r"([0-9]{1,9}[smhd])+", text):
+            raise ValueError(f"{text!r} is not a duration such as 90s, 15m, 1h30m or 400d")
+        return sum(int(number) * _SECONDS[unit] for number, unit in re.findall(r"(\d+)(\w)", text))
+
+    def parse(text: str) -> timedelta:
+        if not seconds(shortest) <= seconds(text) <= seconds(longest):
+            raise ValueError(f"must be between {shortest} and {longest}")
+        return timedelta(seconds=seconds(text))
+
+    return parse
+
+
+def words(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def networks(text: str) -> list[IPv4Network | IPv6Network]:
+    return [ip_network(word, strict=False) for word in words(text)]
+
+
+def label(text: str) -> str:
+    if not is_label(text):
+        raise ValueError(f"{text!r} must be lower-case letters, digits and hyphens")
+    return text
+
+
+def branch(text: str) -> str:
+    if not re.fullmatch(r"\w[\w./-]*", text) or re.search(r"\.\.|//|/\.|[./]$|\.lock(/|$)", text):
+        raise ValueError(f"{text!r} is not a branch name")
+    return text
+
+
+def repository(text: str) -> str:
+    if text.startswith("-"):
+        raise ValueError("must be a git URL or a path, and cannot start with a hyphen")
+    # git runs in the clone, where a relative path would mean something else.
+    return text if not text or ":" in text else str(Path(text).expanduser().resolve())
+
+
+def origin(text: str) -> str:
+    url = urlsplit(text)
+    if text and (url.scheme not in ("http", "https") or not url.hostname or url.path.strip("/") or url.port == 0):
+        raise ValueError("must be an address with no path, such as https://console.example.com")
+    return f"{url.scheme}://{url.netloc.lower()}" if text else ""
+
+
+def groups(text: str) -> list[str]:
+    """Divided by commas alone, since a group's name may hold spaces."""
+    return [name.strip().removeprefix("/") for name in text.split(",") if name.strip()]
+
+
+def tenant_groups(text: str) -> list[str]:
+    if any(pattern.count("{tenant}") != 1 for pattern in groups(text)):
+        raise ValueError("each name must hold {tenant} once")
+    return groups(text)

@@ -1,0 +1,54 @@
+"""Refusals: a stable code, an HTTP status and a sentence that names the cause."""
+
+from typing import Any
+
+
+class Refusal(Exception):
+    status = 409
+    code = "refused"
+
+    def __init__(self, message: str, *, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code or self.code
+
+    def details(self) -> dict[str, Any]:
+        """Fields that the API adds to the error."""
+        return {}
+
+
+class BadInput(Refusal):
+    status = 400
+    code = "invalid"
+
+    def __init__(self, field: str, cause: str) -> None:
+        super().__init__(f"{field}: {cause}")
+        self.field = field
+        self.cause = cause
+
+    def details(self) -> dict[str, Any]:
+        return {"field": self.field}
+
+
+class Unauthenticated(Refusal):
+    status = 401
+    code = "unauthenticated"
+
+
+class Forbidden(Refusal):
+    status = 403
+    code = "forbidden"
+
+
+class NotFound(Refusal):
+    status = 404
+    code = "not_found"
+
+
+class TooLarge(Refusal):
+    status = 413
+    code = "too_large"
+
+
+class Unavailable(Refusal):
+    status = 503
+    code = "unavailable"

@@ -1,0 +1,99 @@
+"""Runs git, untouched by the machine's own configuration, and never for ever."""
+
+import base64
+import os
+import re
+import shlex
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import cast
+
+from django.conf import settings
+
+from gentian_console.errors import Unavailable
+from gentian_console.names import one_line
+
+TIMEOUT = 30
+_CONFIG = {
+    "core.hooksPath": os.devnull,
+    "core.quotePath": "false",
+    "gc.autoDetach": "false",  # a detached gc would outlive the clone's lock
+    "maintenance.autoDetach": "false",
+    "protocol.ext.allow": "never",
+}
+
+
+class GitError(Unavailable):
+    code = "git"
+
+
+class GitFailed(GitError):
+    def __init__(self, command: str, output: str) -> None:
+        self.output = re.sub(r"://[^/\s]*@", "://", output)  # a remote's URL may hold a password
+        super().__init__(f"git {command} failed: {one_line(self.output)[:400]}")
+
+
+def run(folder: Path, *args: str, stdin: str = "", env: dict[str, str] | None = None) -> str:
+    try:
+        from git import Git  # refuses to be imported where git is missing
+    except ImportError:
+        raise GitError("git is not installed. Install it, and put it on PATH.") from None
+
+    # GitPython can add to the environment, but not take from it.
+    own = _environment() | (env or {})
+    inherited = [name for name in os.environ if re.match("GIT_(?!SSL_)", name) and name not in own]
+    command = ["env", *(f"-u{name}" for name in inherited), "git", *args]
+    started = Git(folder).execute(command, istream=subprocess.PIPE, as_process=True, env=own, start_new_session=True)
+    process = cast(subprocess.Popen[bytes], started.proc)
+    try:
+        out, err = process.communicate(stdin.encode(), timeout=TIMEOUT)
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)  # with its ssh or https helper
+        process.communicate()
+        raise GitError(f"git {args[0]} gave no answer in {TIMEOUT} s.") from None
+    if process.returncode:
+        raise GitFailed(args[0], (err + out).decode(errors="replace"))
+    return out.decode(errors="replace")
+
+
+def _environment() -> dict[str, str]:
+    config = dict(_CONFIG)
+    if settings.GENTIAN_GIT_TOKEN:
+        credential = f"{settings.GENTIAN_GIT_USERNAME}:{settings.GENTIAN_GIT_TOKEN}"
+        config["http.extraHeader"] = f"Authorization: Basic {base64.b64encode(credential.encode()).decode()}"
+    env = {
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_ATTR_NOSYSTEM": "1",
+        "XDG_CONFIG_HOME": os.devnull,
+        "GIT_TERMINAL_PROMPT": "0",
+        "GIT_LITERAL_PATHSPECS": "1",
+        "GIT_CONFIG_COUNT": str(len(config)),
+    }
+    for index, (key, value) in enumerate(config.items()):
+        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return env
+
+
+def run_remote(folder: Path, *args: str) -> str:
+    with _ssh_command() as ssh:
+        return run(folder, *args, env={"GIT_SSH_COMMAND": ssh})
+
+
+@contextmanager
+def _ssh_command() -> Iterator[str]:
+    command = ["ssh", "-oBatchMode=yes"]
+    if settings.GENTIAN_GIT_KNOWN_HOSTS:
+        command.append(f"-oUserKnownHostsFile={settings.GENTIAN_GIT_KNOWN_HOSTS}")
+    if not settings.GENTIAN_GIT_SSH_KEY:
+        yield shlex.join(command)
+        return
+    # ssh refuses a key that others can read, as a mounted Secret is.
+    with NamedTemporaryFile("w") as key:
+        key.write(settings.GENTIAN_GIT_SSH_KEY + "\n")
+        key.flush()
+        yield shlex.join([*command, "-oIdentitiesOnly=yes", "-i", key.name])

@@ -1,0 +1,148 @@
+"""Edits a list in a kustomization as text, so that people's comments and layout survive."""
+
+import codecs
+import json
+import re
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from gentian_console import documents
+from gentian_console.documents import Document, Unreadable
+from gentian_console.gitops.head import Head
+
+FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+HEADER = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}
+
+
+def find(head: Head, folder: str) -> str | None:
+    return next((path for name in FILE_NAMES if head.exists(path := f"{folder}/{name}")), None)
+
+
+def create(head: Head, folder: str, fields: Document) -> None:
+    head.write(f"{folder}/{FILE_NAMES[0]}", documents.dump(HEADER | fields))
+
+
+def names_file(entry: Any, file: str) -> bool:
+    path = entry.get("path") if isinstance(entry, dict) else entry
+    return isinstance(path, str) and path.removeprefix("./") == file
+
+
+def entries(head: Head, path: str, key: str) -> list[Any]:
+    found = head.load(path).get(key) or []
+    if not isinstance(found, list):
+        raise head.unreadable(path, key, "must be a list")
+    return found
+
+
+def list_patch_last(head: Head, path: str, file: str) -> bool:
+    """Returns whether the file had to change."""
+    patches = entries(head, path, "patches")
+    if patches and names_file(patches[-1], file):
+        return False
+    ours = [entry for entry in patches if names_file(entry, file)]
+    _edit(head, path, "patches", file, ours[-1] if ours else {"path": file})
+    return True
+
+
+def list_resource(head: Head, path: str, file: str) -> None:
+    if not any(names_file(entry, file) for entry in entries(head, path, "resources")):
+        _edit(head, path, "resources", file, file)
+
+
+def unlist_resource(head: Head, path: str, file: str) -> None:
+    if any(names_file(entry, file) for entry in entries(head, path, "resources")):
+        _edit(head, path, "resources", file, None)
+
+
+def _edit(head: Head, path: str, key: str, file: str, last: Any) -> None:
+    """Takes the file's entries out of a list, and puts `last`, if any, at its end."""
+    before = entries(head, path, key)
+    wanted = [entry for entry in before if not names_file(entry, file)] + ([last] if last else [])
+    content = head.read(path)
+    try:
+        original = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Unreadable(path, "must be saved as UTF-8") from None
+
+    text = original.replace("\r\n", "\n").removesuffix("\n") + "\n"
+    for index in reversed([i for i, entry in enumerate(before) if names_file(entry, file)]):
+        text = _without(text, key, index)
+    if last:
+        text = _with_last(text, key, last)
+    elif not wanted:
+        text = re.sub(rf"^{key}:(?=\s*(#.*)?$)", f"{key}: []", text, flags=re.MULTILINE)
+
+    if documents.load(text, path) != head.load(path) | {key: wanted}:
+        raise Unreadable(path, f"is laid out so that `{key}` cannot be edited safely; edit it by hand")
+    mark = "\ufeff" if content.startswith(codecs.BOM_UTF8) else ""
+    head.write(path, mark + (text.replace("\n", "\r\n") if "\r\n" in original else text))
+
+
+def _field(text: str, key: str) -> tuple[Any, Any, Any]:
+    """The root node, and the key's and value's nodes if the key is there."""
+    root = next(iter(YAML(typ="safe", pure=True).compose_all(text)))
+    return next(((root, k, v) for k, v in root.value if k.value == key), (root, None, None))
+
+
+def _without(text: str, key: str, index: int) -> str:
+    items = _field(text, key)[2]
+    item = items.value[index]
+    start, end = item.start_mark.index, item.end_mark.index
+    if items.flow_style:
+        return text[:start] + re.sub(r"^\s*, *", "", text[end:])
+    start = text.rfind("\n", 0, text.rfind("-", 0, start)) + 1
+    end = _end_of_block(text, item, items.start_mark.column)
+    comments = re.findall(r"(?:^|(?<=\s))#.*", text[start:end], re.MULTILINE)
+    return text[:start] + "".join(f"{' ' * items.start_mark.column}{c}\n" for c in comments) + text[end:]
+
+
+def _with_last(text: str, key: str, entry: Any) -> str:
+    root, name, items = _field(text, key)
+    flow = json.dumps(entry)
+    if name is None and root.flow_style:
+        return _insert(text, root.start_mark.index + 1, f'"{key}": [{flow}], ')
+    if name is None:
+        indent = root.start_mark.column
+        added = f"{' ' * indent}{key}:\n{_block_entry(entry, _list_indent(text, indent))}"
+        return _insert(text, _line_start(text, root.end_mark.index), added)
+    if items.id == "sequence" and items.value:
+        if items.flow_style:
+            return _insert(text, items.value[-1].end_mark.index, f", {flow}")
+        indent = items.start_mark.column
+        return _insert(text, _end_of_block(text, items.value[-1], indent), _block_entry(entry, indent))
+    # The list is `[]`, `null`, `~` or nothing at all.
+    colon = text.index(":", name.end_mark.index) + 1
+    rest = text[colon:] if items.value == "" else text[items.end_mark.index :]
+    if root.flow_style:
+        return f"{text[:colon]} [{flow}]{rest}"
+    comment, _, rest = rest.partition("\n")
+    return f"{text[:colon]}{comment}\n{_block_entry(entry, _list_indent(text, name.start_mark.column))}{rest}"
+
+
+def _insert(text: str, at: int, added: str) -> str:
+    return text[:at] + added + text[at:]
+
+
+def _line_start(text: str, index: int) -> int:
+    return text.rfind("\n", 0, index) + 1
+
+
+def _list_indent(text: str, default: int) -> int:
+    first = re.search(r"^( *)- ", text, re.MULTILINE)
+    return len(first[1]) if first else default
+
+
+def _block_entry(entry: Any, indent: int) -> str:
+    return "".join(" " * indent + line for line in documents.dump([entry]).splitlines(keepends=True))
+
+
+def _end_of_block(text: str, item: Any, indent: int) -> int:
+    """Where a list item's own lines end. Blank lines and comments after it belong to what follows."""
+    end = item.end_mark.index
+    if text[_line_start(text, end) : end].strip():
+        return text.index("\n", end) + 1
+    end = _line_start(text, end)
+    while re.fullmatch(rf"\s*| {{0,{indent}}}#.*\n", text[(start := _line_start(text, end - 1)) : end]):
+        end = start
+    return end

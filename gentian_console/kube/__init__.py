@@ -1,0 +1,1 @@
+"""The only code that talks to Kubernetes, with its quantities and its pod arithmetic."""

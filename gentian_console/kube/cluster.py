@@ -1,0 +1,62 @@
+"""The interface to a cluster. Objects cross it as plain JSON."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+from gentian_console.documents import Document
+from gentian_console.errors import Unavailable
+from gentian_console.kube.kinds import Kind
+
+FIELD_MANAGER = "gentian-console"
+
+
+class ClusterError(Unavailable):
+    code = "cluster"
+
+
+class NotServed(ClusterError):
+    """The cluster does not know this kind."""
+
+    def __init__(self, kind: Kind) -> None:
+        remedy = " Install the CRDs: gentian-console crds | kubectl create -f -"
+        ours = kind.api_version.startswith("gentianos.io/")
+        super().__init__(f"The cluster does not serve {kind.name} ({kind.api_version}).{remedy * ours}")
+
+
+class Rejected(ClusterError):
+    """The cluster answered, and said no."""
+
+
+class Outdated(Rejected):
+    """Someone else wrote the object first."""
+
+
+class Cluster(Protocol):
+    def list(self, kind: Kind, namespace: str | None = None) -> Iterator[Document]:
+        """Objects as they arrive, page by page. With no namespace, those of the whole cluster."""
+
+    def get(self, kind: Kind, name: str, namespace: str | None = None) -> Document | None: ...
+
+    def create(self, kind: Kind, body: Document) -> Document: ...
+
+    def replace(self, kind: Kind, body: Document) -> Document:
+        """Raises Outdated unless the body's resourceVersion is the current one."""
+
+    def apply(self, kind: Kind, body: Document) -> Document:
+        """Server-side apply, taking over fields that others own."""
+
+    def patch(
+        self, kind: Kind, name: str, patch: Document, namespace: str | None = None, *, status: bool = False
+    ) -> Document:
+        """A JSON merge patch of the object, or of its status."""
+
+    def delete(self, kind: Kind, name: str, namespace: str | None = None, *, uid: str) -> None:
+        """Deletes that very object. One that is gone, or was made anew, is left as it is."""
+
+
+def connect() -> Cluster:
+    cluster: Cluster = import_string(settings.CLUSTER_BACKEND)()
+    return cluster

@@ -1,0 +1,60 @@
+"""Actual use. Advice only: where it is not known in full it is absent, never zero."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Protocol
+
+from gentian_console.kube.cluster import Cluster, ClusterError
+from gentian_console.kube.kinds import POD_METRICS
+from gentian_console.kube.pods import stated
+from gentian_console.kube.quantity import Amounts, QuantityError, total
+
+
+@dataclass(frozen=True)
+class Actual:
+    amounts: Amounts | None
+    source: str
+
+    @classmethod
+    def absent(cls, reason: str) -> "Actual":
+        return cls(None, f"unavailable: {reason}")
+
+
+class ActualSource(Protocol):
+    def actual(self, namespace: str, running: Collection[str]) -> Actual:
+        """What the namespace consumes, if every one of its running pods is measured."""
+
+
+@dataclass(frozen=True)
+class NoSource:
+    reason: str
+
+    def actual(self, namespace: str, running: Collection[str]) -> Actual:
+        return Actual.absent(self.reason)
+
+
+@dataclass(frozen=True)
+class MetricsApi:
+    pods: dict[str, dict[str, Amounts]]
+
+    def actual(self, namespace: str, running: Collection[str]) -> Actual:
+        measured = self.pods.get(namespace, {})
+        listed = sum(name in measured for name in running)
+        if listed < len(running):
+            return Actual.absent(f"metrics.k8s.io lists {listed} of {len(running)} running pods")
+        if not measured:
+            return Actual.absent("no pod is running")
+        return Actual(total(measured.values()), "metrics.k8s.io")
+
+
+def read_metrics(cluster: Cluster, namespace: str | None) -> ActualSource:
+    pods: dict[str, dict[str, Amounts]] = defaultdict(dict)
+    try:
+        for pod in cluster.list(POD_METRICS, namespace):
+            usage = total(stated({"limits": each.get("usage")}) for each in pod.get("containers") or [])
+            if len(usage) == 2:
+                pods[pod["metadata"]["namespace"]][pod["metadata"]["name"]] = usage
+    except (ClusterError, QuantityError) as error:
+        return NoSource(f"metrics.k8s.io cannot be read. {error}")
+    return MetricsApi(pods)

@@ -1,0 +1,106 @@
+"""Kubernetes quantities as exact Decimals: cores, bytes or counts."""
+
+import re
+from collections.abc import Iterable, Mapping
+from decimal import ROUND_UP, Context, Decimal
+from functools import lru_cache
+
+Amounts = dict[str, Decimal]
+
+_DECIMAL = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]
+_BINARY = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]
+_FACTORS = {suffix: Decimal(1000) ** (i - 3) for i, suffix in enumerate(_DECIMAL)} | {
+    suffix: Decimal(1024**i) for i, suffix in enumerate(_BINARY)
+}
+_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
+_QUANTITY = re.compile(rf"({_NUMBER})(?:[eE]([+-]?[0-9]+)|([KMGTPE]i|[numkMGTPE]))?")
+_LONGEST = 64  # characters, and powers of ten
+_EXACT = Context(prec=4 * _LONGEST)
+_NANO = Decimal("1e-9")
+ZERO = Decimal(0)
+
+
+class QuantityError(ValueError):
+    pass
+
+
+def parse(value: object) -> Decimal:
+    """Reads a string, or a number that YAML or JSON made of one."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise QuantityError('must be a quantity, such as "2", "500m" or "4Gi"')
+    return _parse(str(value))
+
+
+@lru_cache(maxsize=8192)
+def _parse(text: str) -> Decimal:
+    if len(text) > _LONGEST:
+        raise QuantityError(f"is longer than {_LONGEST} characters")
+    match = _QUANTITY.fullmatch(text)
+    if not match:
+        raise QuantityError(f"{text!r} is not a quantity; {_suggestion(text)}")
+    number, exponent, suffix = match.groups()
+    if exponent and abs(int(exponent)) > _LONGEST:
+        raise QuantityError(f"{text!r} is out of range")
+    amount = _EXACT.multiply(Decimal(number), Decimal(f"1e{exponent}") if exponent else _FACTORS[suffix or ""])
+    # Kubernetes rounds anything finer than a nano-unit away from zero.
+    return amount.quantize(_NANO, ROUND_UP, _EXACT)
+
+
+def _suggestion(text: str) -> str:
+    plain = re.sub(r"[\s_]", "", text)
+    if match := re.fullmatch(rf"({_NUMBER})(?:([kmgtpe])(i?)(b?)|cores?|v?cpus?)?", plain, re.IGNORECASE):
+        number, unit, binary, _ = match.groups()
+        if not unit or _QUANTITY.fullmatch(plain):
+            return f"did you mean {plain if unit else number}?"
+        decimal = "" if binary else f" or {number}{unit.upper().replace('K', 'k')}"
+        return f"did you mean {number}{unit.upper()}i{decimal}?"
+    if "," in text:
+        return "write it with no thousands separator, and with a point for decimals"
+    return "write a number with an optional suffix, such as 2, 500m or 4Gi"
+
+
+def is_bytes(key: str) -> bool:
+    return "memory" in key or "storage" in key or "hugepages" in key
+
+
+@lru_cache(maxsize=8192)
+def spell(key: str, amount: Decimal) -> str:
+    """The canonical form. Bytes take the shorter of their binary and decimal spellings."""
+    if not amount:
+        return "0"
+    decimal = _scaled(int(amount.scaleb(9, _EXACT).to_integral_value(ROUND_UP)), 1000, _DECIMAL)
+    if is_bytes(key) and amount == int(amount) and int(amount) % 1024 == 0:
+        return min(_scaled(int(amount), 1024, _BINARY), decimal, key=len)
+    return decimal
+
+
+def _scaled(number: int, base: int, suffixes: list[str]) -> str:
+    step = 0
+    while number % base == 0 and step < len(suffixes) - 1:
+        number //= base
+        step += 1
+    return f"{number}{suffixes[step]}"
+
+
+def parse_all(values: Mapping[str, object] | None) -> Amounts:
+    return {key: parse(value) for key, value in (values or {}).items()}
+
+
+def spell_all(amounts: Mapping[str, Decimal]) -> dict[str, str]:
+    return {key: spell(key, amount) for key, amount in amounts.items()}
+
+
+def total(parts: Iterable[Amounts]) -> Amounts:
+    result: Amounts = {}
+    for part in parts:
+        for key, amount in part.items():
+            result[key] = result.get(key, ZERO) + amount
+    return result
+
+
+def largest(parts: Iterable[Amounts]) -> Amounts:
+    result: Amounts = {}
+    for part in parts:
+        for key, amount in part.items():
+            result[key] = max(result.get(key, amount), amount)
+    return result

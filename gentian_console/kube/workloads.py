@@ -1,0 +1,40 @@
+"""Workloads: the objects that hold a pod template."""
+
+from gentian_console.documents import Document, dig
+from gentian_console.kube.kinds import CRON_JOB, JOB, Kind
+
+
+def template_path(kind: Kind) -> tuple[str, ...]:
+    return ("spec", "jobTemplate", "spec", "template") if kind == CRON_JOB else ("spec", "template")
+
+
+def template_of(kind: Kind, workload: Document) -> Document:
+    template: Document = dig(workload, *template_path(kind))
+    return template
+
+
+def wants_pods(kind: Kind, workload: Document) -> bool:
+    """False for one that is scaled to zero, suspended, finished or on its way out."""
+    spec = workload["spec"]
+    if spec.get("replicas") == 0 or spec.get("suspend") or workload["metadata"].get("deletionTimestamp"):
+        return False
+    return kind != JOB or not any(
+        condition["type"] in ("Complete", "Failed") and condition["status"] == "True"
+        for condition in dig(workload, "status", "conditions") or []
+    )
+
+
+def title(kind: Kind, workload: Document) -> str:
+    return f"{kind.name}/{workload['metadata']['name']}"
+
+
+def owner_title(pod: Document) -> str:
+    """The workload that a pod belongs to, as people know it, or else the pod itself."""
+    metadata = pod["metadata"]
+    owner = next((each for each in metadata.get("ownerReferences") or [] if each.get("controller")), None)
+    if owner is None:
+        return f"Pod/{metadata['name']}"
+    revision = dig(metadata, "labels", "pod-template-hash")
+    if owner["kind"] == "ReplicaSet" and revision:
+        return f"Deployment/{owner['name'].removesuffix(f'-{revision}')}"
+    return f"{owner['kind']}/{owner['name']}"

@@ -1,0 +1,23 @@
+"""`gentian-console`, which is also manage.py."""
+
+import os
+import sys
+
+from django.core.exceptions import ImproperlyConfigured
+
+
+def main() -> None:
+    from django.conf import settings
+    from django.core.management import execute_from_command_line
+
+    from gentian_console.environment import DEMO_FILE, data_dir
+
+    command = sys.argv[1] if len(sys.argv) > 1 else ""
+    # In a demo's folder every command sees the stand-in cluster, except `serve`, which refuses it.
+    demo = command == "demo" or (command != "serve" and (data_dir() / DEMO_FILE).exists())
+    os.environ["DJANGO_SETTINGS_MODULE"] = "gentian_console.demo.settings" if demo else "gentian_console.settings"
+    try:
+        settings.INSTALLED_APPS  # noqa: B018 - loads and checks them
+    except ImproperlyConfigured as error:
+        sys.exit(f"Bad setting. {error}")
+    execute_from_command_line(sys.argv)

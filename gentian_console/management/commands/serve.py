@@ -1,0 +1,33 @@
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import CommandError, CommandParser
+
+from gentian_console import server
+from gentian_console.environment import DEMO_FILE
+from gentian_console.management.base import ConsoleCommand, port
+
+
+class Command(ConsoleCommand):
+    help = "Migrate the database and serve the console, with its jobs."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=port, default=8000)
+        parser.add_argument("--no-jobs", action="store_true", help="serve pages and the API alone")
+
+    def prepare(self, options: dict[str, Any]) -> None:
+        if (settings.GENTIAN_DATA_DIR / DEMO_FILE).exists():
+            raise CommandError(
+                f"{settings.GENTIAN_DATA_DIR} holds a demo's sample data. Set GENTIAN_DATA_DIR to another folder."
+            )
+        server.check_port(options["host"], options["port"])
+        super().prepare(options)
+
+    def run(self, options: dict[str, Any]) -> None:
+        def announce() -> None:
+            address = settings.GENTIAN_PUBLIC_URL or f"http://{options['host']}:{options['port']}"
+            self.stdout.write(f"Serving {settings.GENTIAN_CLUSTER} in {settings.GENTIAN_MODE} mode at {address}")
+            self.stdout.flush()
+
+        server.serve(options["host"], options["port"], jobs=not options["no_jobs"], on_ready=announce)

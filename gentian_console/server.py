@@ -1,0 +1,80 @@
+"""The web server, with the jobs inside it where no broker is set."""
+
+import os
+import socket
+import warnings
+from collections.abc import Callable
+from threading import Thread
+from typing import Any
+
+from celery.beat import Service
+from django.core.wsgi import get_wsgi_application
+from django.db import connections
+from gunicorn.app.base import BaseApplication
+
+from gentian_console.celery import app
+from gentian_console.errors import Refusal
+from tenants import tasks
+
+
+class _Server(BaseApplication):  # type: ignore[misc]
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.options = options
+        super().__init__()
+
+    def load_config(self) -> None:
+        for key, value in self.options.items():
+            self.cfg.set(key, value)
+
+    def load(self) -> Any:
+        warnings.filterwarnings("ignore", "No directory at")
+        return get_wsgi_application()
+
+
+def check_port(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise Refusal(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from None
+
+
+def serve(host: str, port: int, *, jobs: bool, on_ready: Callable[[], None]) -> None:
+    def start(worker: Any) -> None:
+        if jobs:
+            start_jobs()
+        if worker.age == 1:
+            on_ready()
+
+    connections.close_all()  # a connection must not cross the fork
+    options = {
+        "bind": f"[{host}]:{port}" if ":" in host else f"{host}:{port}",
+        # One process, since the in-memory broker cannot be shared. Scale with replicas.
+        "workers": 1,
+        "worker_class": "gthread",
+        "threads": 8,
+        "graceful_timeout": 10,
+        "loglevel": "warning",
+        "forwarded_allow_ips": "",  # GENTIAN_TRUSTED_PROXIES decides
+        "control_socket_disable": True,
+        "post_worker_init": start,
+        "worker_exit": _leave_jobs_behind,
+    }
+    _Server(options).run()
+
+
+def start_jobs() -> None:
+    """The same worker and beat that run apart at scale, as threads. `worker -B` would fork the broker."""
+    worker = app.WorkController(
+        pool_cls="threads", concurrency=3, without_mingle=True, without_gossip=True, without_heartbeat=True
+    )
+    beat = Service(app, scheduler_cls="celery.beat:Scheduler", max_interval=5)
+    for name, target in (("worker", worker.start), ("beat", beat.start)):
+        Thread(name=name, target=target, daemon=True).start()
+    tasks.worker_is_embedded.set()
+    tasks.first_pass.delay()
+
+
+def _leave_jobs_behind(server: Any, worker: Any) -> None:
+    # Every job is safe to cut short, and Python would wait for the pool's threads at exit.
+    if worker.pid == os.getpid() and worker.booted:
+        os._exit(0)

@@ -1,0 +1,212 @@
+"""Every setting comes from the environment. docs/settings.md describes them."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ImproperlyConfigured
+from django.utils.functional import lazy
+
+from gentian_console import environment as env
+from gentian_console.environment import secret, setting
+from gentian_console.kube import quantity
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries these inside the package; a checkout has them beside it.
+_ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+
+# The console
+
+GENTIAN_DATA_DIR = env.data_dir()
+GENTIAN_MODE = setting("GENTIAN_MODE", env.one_of("observe", "commit", "enforce", "standalone"), "observe")
+GENTIAN_CLUSTER = setting("GENTIAN_CLUSTER", env.label, "default")
+GENTIAN_PLANS_SEED = setting("GENTIAN_PLANS_SEED", str)
+GENTIAN_PUBLIC_URL = setting("GENTIAN_PUBLIC_URL", env.origin)
+GENTIAN_TRUSTED_PROXIES = setting("GENTIAN_TRUSTED_PROXIES", env.networks)
+DEMO = False
+
+# The cluster
+
+KUBECONFIG = setting("KUBECONFIG", str)
+CLUSTER_BACKEND = "gentian_console.kube.apiserver.connect"
+GENTIAN_SYSTEM_NAMESPACES = ["default", "kube-*", *setting("GENTIAN_SYSTEM_NAMESPACES", env.words)]
+GENTIAN_METRICS = setting("GENTIAN_METRICS", env.flag, "false")
+GENTIAN_SAMPLER_ENABLED = setting("GENTIAN_SAMPLER_ENABLED", env.flag, "true")
+GENTIAN_SAMPLER_INTERVAL = setting("GENTIAN_SAMPLER_INTERVAL", env.duration("1s", "1d"), "15m")
+GENTIAN_SAMPLER_RETENTION = setting("GENTIAN_SAMPLER_RETENTION", env.duration("1h", "3660d"), "400d")
+CONTAINER_DEFAULTS = {
+    "requests.cpu": setting("GENTIAN_DEFAULT_CPU_REQUEST", quantity.parse, "100m"),
+    "requests.memory": setting("GENTIAN_DEFAULT_MEMORY_REQUEST", quantity.parse, "128Mi"),
+    "limits.cpu": setting("GENTIAN_DEFAULT_CPU_LIMIT", quantity.parse, "500m"),
+    "limits.memory": setting("GENTIAN_DEFAULT_MEMORY_LIMIT", quantity.parse, "512Mi"),
+}
+for _name in ("cpu", "memory"):
+    if not 0 < CONTAINER_DEFAULTS[f"requests.{_name}"] <= CONTAINER_DEFAULTS[f"limits.{_name}"]:
+        raise ImproperlyConfigured(
+            f"GENTIAN_DEFAULT_{_name.upper()}_REQUEST must be above zero, and not above its _LIMIT."
+        )
+
+# The deployments repository
+
+GENTIAN_REPO = env.checked("GENTIAN_REPO", env.repository, secret("GENTIAN_REPO"))
+GENTIAN_BRANCH = setting("GENTIAN_BRANCH", env.branch, "main")
+GENTIAN_GIT_EMAIL = setting("GENTIAN_GIT_EMAIL", str, "console@gentian.invalid")
+GENTIAN_GIT_USERNAME = setting("GENTIAN_GIT_USERNAME", str, "git")
+GENTIAN_GIT_TOKEN = secret("GENTIAN_GIT_TOKEN")
+GENTIAN_GIT_SSH_KEY = secret("GENTIAN_GIT_SSH_KEY")
+GENTIAN_GIT_KNOWN_HOSTS = setting("GENTIAN_GIT_KNOWN_HOSTS", str)
+RENDER_BACKEND = "gentian_console.gitops.kustomize.build"
+
+# Access
+
+RELATION_GROUPS = {
+    "can_configure": setting("GENTIAN_ADMIN_GROUPS", env.groups, "gentian:platform:admin"),
+    "can_bill": setting("GENTIAN_BILLING_GROUPS", env.groups, "gentian:platform:billing"),
+    "can_audit": setting("GENTIAN_AUDITOR_GROUPS", env.groups, "gentian:platform:auditor"),
+    "can_edit_ordering": setting("GENTIAN_STAFF_GROUPS", env.groups, "gentian:platform:staff"),
+}
+GENTIAN_TENANT_GROUPS = setting(
+    "GENTIAN_TENANT_GROUPS", env.tenant_groups, "gentian:tenant:{tenant}:admins,gentian:tenant:{tenant}:members"
+)
+
+AUTH_USER_MODEL = "access.User"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
+LOGIN_REDIRECT_URL = "home"
+SESSION_COOKIE_AGE = 12 * 3600
+# By name and address together, so that a stranger cannot lock a person out from elsewhere.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = 0.25  # hours
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_LOCKOUT_TEMPLATE = "access/locked_out.html"
+AXES_DISABLE_ACCESS_LOG = True
+
+# Django
+
+SECRET_KEY = secret("GENTIAN_SECRET_KEY") or lazy(env.stored_secret_key, str)(GENTIAN_DATA_DIR)
+_LOOPBACK = ["localhost", "127.0.0.1", "[::1]"]
+ALLOWED_HOSTS = [urlsplit(GENTIAN_PUBLIC_URL).hostname, *_LOOPBACK] if GENTIAN_PUBLIC_URL else ["*"]
+CSRF_TRUSTED_ORIGINS = [GENTIAN_PUBLIC_URL] if GENTIAN_PUBLIC_URL else []
+CSRF_FAILURE_VIEW = "gentian_console.web.failures.csrf_failure"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = GENTIAN_PUBLIC_URL.startswith("https:")
+DATA_UPLOAD_MAX_MEMORY_SIZE = 1024 * 1024
+APPEND_SLASH = False
+ROOT_URLCONF = "gentian_console.urls"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+LANGUAGE_CODE = "en"
+
+INSTALLED_APPS = [
+    "gentian_console",
+    "gentian_console.access",
+    "gentian_console.web",
+    "plans",
+    "tenants",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "axes",
+    "django_htmx",
+    "template_partials",
+]
+
+MIDDLEWARE = [
+    "gentian_console.web.middleware.request_id",
+    "gentian_console.web.middleware.probes",
+    "gentian_console.web.middleware.trusted_proxy",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "gentian_console.web.failures.RefusalPages",
+    "axes.middleware.AxesMiddleware",
+]
+
+DATABASES: dict[str, dict[str, Any]] = {
+    "default": {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": GENTIAN_DATA_DIR / "console.sqlite3",
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {
+            "init_command": "PRAGMA journal_mode=WAL",
+            # Taking the write lock first lets a transaction wait for it, instead of failing halfway.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 20,
+        },
+    }
+}
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "gentian_console.web.pages.frame",
+            ],
+            "builtins": ["django.templatetags.i18n", "gentian_console.web.templatetags.console"],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True  # so that an installed wheel needs no collectstatic
+
+_EMPTY_STRING = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"  # plotly.js adds an empty <style>
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "style-src": ["'self'", _EMPTY_STRING],
+        "img-src": ["'self'", "data:"],
+        "object-src": ["'none'"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+    }
+}
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_PERMISSION_CLASSES": [],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "gentian_console.web.negotiation.AlwaysJson",
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "gentian_console.web.failures.api_failure",
+    "UNAUTHENTICATED_USER": None,
+    "URL_FORMAT_OVERRIDE": None,
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"tenants": {"level": "INFO"}, "django.request": {"level": "ERROR"}, "urllib3": {"level": "ERROR"}},
+}
+
+# Jobs
+
+CELERY_BROKER_URL = "memory://localhost"
+CELERY_BROKER_TRANSPORT_OPTIONS = {"polling_interval": 0.1}
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False

@@ -1,0 +1,14 @@
+from django.urls import URLPattern, URLResolver, include, path
+
+from tenants.api.urls import routes as tenant_routes
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    path("v1/", include(tenant_routes)),
+    path("", include("gentian_console.web.sign_in")),
+    path("", include("tenants.pages.urls")),
+]
+
+handler400 = "gentian_console.web.failures.bad_request"
+handler403 = "gentian_console.web.failures.forbidden"
+handler404 = "gentian_console.web.failures.not_found"
+handler500 = "gentian_console.web.failures.server_error"

@@ -1,0 +1,84 @@
+"""The one place where a refusal becomes HTTP: JSON under /v1, and a page elsewhere."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from django.core.exceptions import DisallowedHost, RequestDataTooBig
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from django.utils.translation import gettext as _
+from rest_framework.exceptions import APIException
+
+from gentian_console.errors import BadInput, Forbidden, NotFound, Refusal, TooLarge, Unavailable
+from gentian_console.web.middleware import request_id_of
+
+log = logging.getLogger(__name__)
+
+
+def as_refusal(error: Exception) -> Refusal | None:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, OperationalError | InterfaceError):
+        log.error("The database cannot answer: %s", error)
+        return Unavailable("The database cannot answer. Try again shortly.", code="database")
+    if isinstance(error, APIException):
+        refusal = Refusal(str(error.detail), code=error.default_code)
+        refusal.status = error.status_code
+        return refusal
+    return None
+
+
+def respond(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    error = {"error": str(refusal), "code": refusal.code, "request_id": request_id_of(request)}
+    if request.path.startswith("/v1/"):
+        headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else {}
+        return JsonResponse(error | refusal.details(), status=refusal.status, headers=headers)
+    # Navigation needs the database, which may be what failed.
+    framed = refusal.status < 500 and hasattr(request, "user")
+    page = render_to_string("failure.html", error | {"status": refusal.status}, request if framed else None)
+    return HttpResponse(page, status=refusal.status, headers={"HX-Retarget": "body", "HX-Reswap": "innerHTML"})
+
+
+def api_failure(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
+    refusal = as_refusal(error)
+    return respond(context["request"], refusal) if refusal else None
+
+
+class RefusalPages:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        return self.get_response(request)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        return api_failure(error, {"request": request})
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, RequestDataTooBig):
+        return respond(request, TooLarge("The body is larger than 1 MiB."))
+    if isinstance(exception, DisallowedHost):
+        return respond(request, BadInput("Host", "is not the console's address, GENTIAN_PUBLIC_URL"))
+    return respond(request, BadInput("request", "cannot be read"))
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return respond(request, Forbidden(_("Your account does not have access to this page.")))
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return respond(request, Forbidden(_("The form has expired. Reload the page, and send it again."), code="csrf"))
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return respond(request, NotFound(_("Nothing is at this address.")))
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    refusal = Refusal(_("The console failed. Its log has the cause, under this request's id."), code="internal")
+    refusal.status = 500
+    log.error("Request %s failed", request_id_of(request))
+    return respond(request, refusal)

@@ -1,0 +1,73 @@
+"""Time series as Plotly figures. charts.js gives each role its colour, from the theme."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from gentian_console.times import Window
+
+_STYLES: dict[str, dict[str, Any]] = {
+    "committed": {"line": {"shape": "hv", "width": 2}},
+    "actual": {"line": {"width": 1.25}},
+    "ceiling": {"line": {"shape": "hv", "width": 1.5, "dash": "dash"}},
+}
+_FEW = 24  # with so few points a line is easy to miss, and one point alone draws none
+
+
+@dataclass(frozen=True)
+class Series:
+    role: str
+    name: str
+    values: Sequence[float | None]
+
+
+def _utc(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S}"  # Plotly knows no time zones, and shows what it is given
+
+
+def over_time(
+    window: Window,
+    moments: Sequence[datetime],
+    lines: Sequence[Series],
+    unit: str,
+    marks: Sequence[tuple[datetime, str]] = (),
+) -> dict[str, Any]:
+    from plotly import graph_objects as go  # slow to import, and only pages need it
+
+    x = [_utc(moment) for moment in moments]
+    drawn = [line for line in lines if any(value is not None for value in line.values)]
+    traces = [
+        go.Scatter(
+            name=line.name,
+            meta=line.role,
+            mode="lines+markers" if len(x) < _FEW else "lines",
+            marker={"size": 5},
+            hovertemplate=f"%{{y:,.3~f}} {unit}",
+            **_STYLES[line.role],
+        )
+        for line in drawn
+    ]
+    top = max((value for line in drawn for value in line.values if value is not None), default=0) or 1
+    upright = {"yref": "paper", "y0": 0, "y1": 1, "type": "line", "line": {"width": 1, "dash": "dot"}}
+    label = {"yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False}
+    layout = go.Layout(
+        margin={"l": 40, "r": 12, "t": 20, "b": 28},
+        showlegend=False,
+        hovermode="x unified",
+        dragmode=False,
+        xaxis={
+            "type": "date",
+            "range": [_utc(window.start), _utc(window.end)],
+            "showgrid": False,
+            "nticks": 6,
+            "tickformat": "%-d %b",
+            "hoverformat": "%-d %b %Y, %H:%M UTC",
+        },
+        yaxis={"ticklabelstandoff": 6, "range": [0, top * 1.08], "nticks": 5, "automargin": True},
+        shapes=[upright | {"x0": _utc(at), "x1": _utc(at)} for at, _ in marks],
+        annotations=[label | {"x": _utc(at), "text": text} for at, text in marks if text],
+    )
+    # The points go in last: Plotly would check each of them, at many times the cost of the page.
+    data = [trace.to_plotly_json() | {"x": x, "y": line.values} for trace, line in zip(traces, drawn, strict=True)]
+    return {"data": data, "layout": layout.to_plotly_json()}

@@ -1,0 +1,70 @@
+import re
+from collections.abc import Callable
+from ipaddress import ip_address
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+from gentian_console.access.actors import new_request_id
+
+Handler = Callable[[HttpRequest], HttpResponse]
+
+_REQUEST_ID = re.compile(r"[A-Za-z0-9._-]{8,64}")
+
+
+def request_id_of(request: HttpRequest) -> str:
+    """The caller's own id if it is a safe one, else a new one."""
+    if not _REQUEST_ID.fullmatch(request.META.get("HTTP_X_REQUEST_ID", "")):
+        request.META["HTTP_X_REQUEST_ID"] = new_request_id()
+    return str(request.META["HTTP_X_REQUEST_ID"])
+
+
+def request_id(handle: Handler) -> Handler:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        known_as = request_id_of(request)
+        response = handle(request)
+        response["X-Request-Id"] = known_as
+        response.setdefault("Cache-Control", "no-store")
+        return response
+
+    return middleware
+
+
+def probes(handle: Handler) -> Handler:
+    """Ahead of the host check, since a kubelet calls a pod by its address."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path == "/healthz":
+            return JsonResponse({"status": "ok"})
+        return handle(request)
+
+    return middleware
+
+
+def trusted_proxy(handle: Handler) -> Handler:
+    """Takes the client's address and scheme from X-Forwarded-*, only as far as trusted proxies wrote them."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        meta = request.META
+        if _is_trusted(meta.get("REMOTE_ADDR", "")):
+            if meta.get("HTTP_X_FORWARDED_PROTO", "").split(",")[0].strip() == "https":
+                meta["wsgi.url_scheme"] = "https"
+            hops = [hop.strip() for hop in meta.get("HTTP_X_FORWARDED_FOR", "").split(",")]
+            client = next((hop for hop in reversed(hops) if not _is_trusted(hop)), "")
+            if _is_address(client):
+                meta["REMOTE_ADDR"] = client
+        return handle(request)
+
+    return middleware
+
+
+def _is_address(text: str) -> bool:
+    try:
+        ip_address(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _is_trusted(text: str) -> bool:
+    return _is_address(text) and any(ip_address(text) in net for net in settings.GENTIAN_TRUSTED_PROXIES)

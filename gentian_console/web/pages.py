@@ -1,0 +1,70 @@
+"""What every page needs: who is reading, and the frame around it."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.cache import patch_vary_headers
+from django.utils.translation.trans_real import parse_accept_lang_header
+from django_htmx.http import HttpResponseClientRedirect
+
+from gentian_console.access import rights
+from gentian_console.access.actors import Actor, actor_for
+from gentian_console.access.models import User
+from gentian_console.web.middleware import request_id_of
+
+
+def actor_of(request: HttpRequest) -> Actor | None:
+    if "gentian.actor" not in request.META:
+        user = getattr(request, "user", None)
+        request.META["gentian.actor"] = actor_for(user, request_id_of(request)) if isinstance(user, User) else None
+    actor: Actor | None = request.META["gentian.actor"]
+    return actor
+
+
+def page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Calls the view with the actor, or sends a stranger to sign in."""
+
+    @wraps(view)
+    def signed_in(request: HttpRequest, **names: Any) -> HttpResponse:
+        if actor := actor_of(request):
+            return view(request, actor, **names)
+        if htmx := getattr(request, "htmx", None):
+            # htmx would follow a plain redirect, and put the sign-in form inside the page.
+            return HttpResponseClientRedirect(redirect_to_login(htmx.current_url_abs_path or "/").url)
+        return redirect_to_login(request.get_full_path())
+
+    return signed_in
+
+
+def fragment_of(request: HttpRequest, *offered: str) -> str | None:
+    """The part of the page that htmx asks for, named by the id of its target."""
+    target = request.headers.get("HX-Target")
+    return target if target in offered else None
+
+
+def show(
+    request: HttpRequest, template: str, context: dict[str, Any], *fragments: str, status: int = 200
+) -> HttpResponse:
+    fragment = fragment_of(request, *fragments)
+    response = render(request, f"{template}#{fragment}" if fragment else template, context, status=status)
+    patch_vary_headers(response, ["HX-Target"])
+    return response
+
+
+def languages_of(request: HttpRequest) -> list[str]:
+    return [tag[:2] for tag, weight in parse_accept_lang_header(request.headers.get("Accept-Language", "")) if weight]
+
+
+def frame(request: HttpRequest) -> dict[str, Any]:
+    actor = actor_of(request)
+    actions = {name.lower(): each for name, each in vars(rights).items() if isinstance(each, rights.Action)}
+    return {
+        "actor": actor,
+        "may": {name: actor.may(action) for name, action in actions.items()} if actor else {},
+        "console": {"cluster": settings.GENTIAN_CLUSTER, "mode": settings.GENTIAN_MODE},
+    }

@@ -1,0 +1,53 @@
+"""Filters and tags that every template has."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+from django import template
+from django.conf import settings
+from django.templatetags.static import static
+from django.utils import dateformat
+from django.utils.html import format_html
+
+from gentian_console.times import rfc3339
+from gentian_console.web import words
+
+register = template.Library()
+register.filter("resource_name", words.resource_name)
+register.filter("span", words.span)
+register.simple_tag(static)
+
+
+@register.filter
+def amount(value: Decimal | None, key: str) -> str:
+    return "–" if value is None else words.amount(value, key)
+
+
+@register.filter
+def amount_of(amounts: Mapping[str, Decimal] | None, key: str) -> str:
+    return amount((amounts or {}).get(key), key)
+
+
+@register.filter
+def grouped(number: int) -> str:
+    return f"{number:,}"
+
+
+@register.filter
+def moment(value: datetime | None, pattern: str = "j M Y, H:i") -> str:
+    if not value:
+        return ""
+    text = dateformat.format(value.astimezone(UTC), pattern)
+    return format_html('<time datetime="{0}" title="{0}">{1}&nbsp;UTC</time>', rfc3339(value), text)
+
+
+@register.simple_tag
+def icon(name: str) -> str:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("icons.svg"), name)
+
+
+@register.simple_tag
+def is_demo() -> Any:
+    return settings.DEMO

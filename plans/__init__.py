@@ -1,0 +1,1 @@
+"""What is sold. Nothing here knows a tenant."""

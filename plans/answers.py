@@ -1,0 +1,46 @@
+"""The wire formats of a plan and a notice."""
+
+from typing import NotRequired, TypedDict
+
+from gentian_console.web.api import present
+from plans.notice import Notice
+from plans.plan import Plan
+from plans.quotas import fields_of
+
+
+class PlanAnswer(TypedDict):
+    name: str
+    displayName: str
+    description: NotRequired[str]
+    tier: int
+    units: NotRequired[int]
+    productSku: NotRequired[str]
+    default: NotRequired[bool]
+    retired: NotRequired[bool]
+    quotas: dict[str, str]
+
+
+def plan_answer(plan: Plan) -> PlanAnswer:
+    answer: PlanAnswer = {
+        "name": plan.name,
+        "displayName": plan.display_name,
+        "tier": plan.tier,
+        "quotas": fields_of(plan.ceiling),
+    }
+    answer |= present(
+        description=plan.description, units=plan.units, productSku=plan.sku, default=plan.default, retired=plan.retired
+    )
+    return answer
+
+
+class NoticeAnswer(TypedDict):
+    text: dict[str, str]
+    url: NotRequired[str]
+    email: NotRequired[str]
+    phone: NotRequired[str]
+
+
+def notice_answer(notice: Notice) -> NoticeAnswer:
+    answer: NoticeAnswer = {"text": notice.text}
+    answer |= present(url=notice.url, email=notice.email, phone=notice.phone)
+    return answer

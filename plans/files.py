@@ -1,0 +1,85 @@
+"""The catalog and the notice as git holds them, or the cluster where git never did."""
+
+from gentian_console import documents
+from gentian_console.documents import Document, Unreadable, dig
+from gentian_console.errors import BadInput
+from gentian_console.gitops import kustomization, layout
+from gentian_console.gitops.head import Head
+from gentian_console.kube.cluster import NotServed, connect
+from gentian_console.kube.kinds import PLAN_ORDERING, RESOURCE_PLAN, Kind
+from plans import notice
+from plans.catalog import Catalog
+from plans.notice import Notice
+from plans.plan import Plan, read_manifest
+
+
+def plan_names(head: Head) -> list[str]:
+    files = set(head.entries(layout.plans_folder())) - set(kustomization.FILE_NAMES)
+    return sorted(file.removesuffix(".yaml") for file in files if file.endswith(".yaml"))
+
+
+def load_manifest(head: Head, path: str, kind: Kind, name: str) -> Document:
+    manifest = head.load(path)
+    if not kind.describes(manifest):
+        raise head.unreadable(path, "kind", f"must be {kind.name}, with apiVersion {kind.api_version}")
+    if dig(manifest, "metadata", "name") != name:
+        raise head.unreadable(path, "metadata.name", f'must be "{name}"')
+    if not isinstance(manifest.get("spec", {}), dict):
+        raise head.unreadable(path, "spec", "must hold fields")
+    return manifest
+
+
+def read_plan(head: Head, name: str) -> Plan:
+    path = layout.plan_file(name)
+    try:
+        return read_manifest(load_manifest(head, path, RESOURCE_PLAN, name))
+    except BadInput as error:
+        raise head.unreadable(path, f"spec.{error.field}", error.cause) from None
+
+
+def git_catalog(head: Head) -> Catalog:
+    plans, problems = [], {}
+    for name in plan_names(head):
+        try:
+            plans.append(read_plan(head, name))
+        except Unreadable as error:
+            problems[name] = str(error)
+    return Catalog(plans, problems)
+
+
+def cluster_catalog() -> Catalog:
+    plans, problems = [], {}
+    try:
+        manifests = list(connect().list(RESOURCE_PLAN))
+    except NotServed:
+        return Catalog()
+    for manifest in manifests:
+        try:
+            plans.append(read_manifest(manifest))
+        except BadInput as error:
+            problems[manifest["metadata"]["name"]] = f"The cluster's ResourcePlan has a bad {error}"
+    return Catalog(plans, problems)
+
+
+def live_catalog(head: Head) -> Catalog:
+    return git_catalog(head) or cluster_catalog()
+
+
+def write_plan(head: Head, plan: Plan) -> None:
+    path = layout.plan_file(plan.name)
+    head.write(path, documents.dump(plan.manifest()))
+    if listing := kustomization.find(head, layout.plans_folder()):
+        kustomization.list_resource(head, listing, f"{plan.name}.yaml")
+    else:
+        files = sorted({plan.name, *plan_names(head)})
+        kustomization.create(head, layout.plans_folder(), {"resources": [f"{name}.yaml" for name in files]})
+
+
+def git_notice(head: Head) -> Notice | None:
+    path = layout.notice_file()
+    if not head.exists(path):
+        return None
+    try:
+        return notice.read_spec(load_manifest(head, path, PLAN_ORDERING, notice.NAME).get("spec", {}))
+    except BadInput as error:
+        raise head.unreadable(path, f"spec.{error.field}", error.cause) from None

@@ -1,0 +1,47 @@
+"""Keeps the catalog and the notice in the database."""
+
+from gentian_console.documents import Unreadable
+from gentian_console.gitops.head import Head
+from gentian_console.names import one_line
+from plans import files, notice
+from plans.catalog import Catalog
+from plans.models import CatalogPlan, OrderingNotice
+from plans.notice import Notice
+from plans.plan import read_spec
+
+
+def stored_catalog() -> Catalog:
+    rows = list(CatalogPlan.objects.all())
+    plans = (read_spec(row.name, row.spec) for row in rows if row.spec)
+    return Catalog(plans, {row.name: row.problem for row in rows if row.problem})
+
+
+def store_catalog(catalog: Catalog) -> None:
+    rows = {row.name: row for row in CatalogPlan.objects.all()}
+    for plan in catalog:
+        row = rows.pop(plan.name, None)
+        if row is None or row.spec != plan.spec() or row.problem:
+            CatalogPlan(plan.name, plan.spec()).save()
+    for name, problem in catalog.problems.items():
+        row = rows.pop(name, CatalogPlan(one_line(name)[:253]))
+        row.problem = one_line(problem)
+        row.save()
+    CatalogPlan.objects.filter(name__in=rows).delete()
+
+
+def stored_notice() -> Notice | None:
+    row = OrderingNotice.objects.first()
+    if row is None or row.spec is None:
+        return None
+    return notice.read_spec(row.spec | {"text": {each: row.spec["text"][each] for each in row.languages}})
+
+
+def store_notice(head: Head) -> None:
+    row = OrderingNotice.objects.first() or OrderingNotice()
+    try:
+        found = files.git_notice(head)
+    except Unreadable as error:
+        row.problem = one_line(str(error))
+    else:
+        row.spec, row.languages, row.problem = (found.spec(), list(found.text), "") if found else (None, [], "")
+    row.save()

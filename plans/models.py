@@ -1,0 +1,27 @@
+"""Mirrors of git's head, so that reads never wait for it."""
+
+from django.db import models
+
+
+class CatalogPlan(models.Model):
+    name = models.CharField(max_length=253, primary_key=True)
+    # The last spec that could be read: a broken file must not change anybody's bill.
+    spec = models.JSONField(null=True, blank=True)
+    problem = models.TextField(blank=True)
+
+    class Meta:
+        verbose_name = "plan"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class OrderingNotice(models.Model):
+    name = models.CharField(max_length=16, primary_key=True, default="default")
+    spec = models.JSONField(null=True, blank=True)
+    # A list, since PostgreSQL's jsonb does not keep the order that decides the first language.
+    languages = models.JSONField(default=list, blank=True)
+    problem = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return "Ordering notice"

@@ -1,0 +1,80 @@
+"""The first catalog: the file that GENTIAN_PLANS_SEED names, or a ladder of node units."""
+
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+
+from gentian_console import documents
+from gentian_console.documents import Unreadable
+from gentian_console.errors import Refusal
+from plans.catalog import Catalog
+from plans.plan import Plan, read_input, read_spec
+
+_LADDER = {
+    1: "For a small team and a handful of apps.",
+    2: "For a team that runs its daily tools here.",
+    4: "For a department, with room for rolling updates.",
+    8: "For several departments, or data-heavy apps.",
+    16: "The largest plan. If you need more, talk to the platform team.",
+}
+
+
+def ladder() -> Catalog:
+    return Catalog(
+        read_spec(
+            "base" if units == 1 else f"nodes-{units}",
+            {
+                "displayName": "Base" if units == 1 else f"{units} nodes",
+                "description": description,
+                "tier": 10 * step,
+                "units": units,
+                "productSku": f"gentian-resources-nodes-{units}",
+                "default": units == 1,
+                "quotas": {
+                    "requestsCpu": 2 * units,
+                    "requestsMemory": f"{4 * units}Gi",
+                    "cpu": 8 * units,
+                    "memory": f"{8 * units}Gi",
+                    "storage": f"{50 * units}Gi",
+                },
+            },
+        )
+        for step, (units, description) in enumerate(_LADDER.items())
+    )
+
+
+def read_seed() -> Catalog:
+    source = settings.GENTIAN_PLANS_SEED
+    if source.lower() in ("", "none"):
+        return Catalog() if source else ladder()
+    try:
+        content = Path(source).read_bytes()
+    except OSError as error:
+        raise Unreadable(source, str(error.strerror)) from None
+    entries = [entry for document in documents.load_all(content, source) for entry in _entries(document)]
+    plans = [_plan(source, number, entry) for number, entry in enumerate(entries, 1)]
+    if len({plan.name for plan in plans}) < len(plans):
+        raise Unreadable(source, "names a plan twice")
+    catalog = Catalog(plans)
+    try:
+        catalog.check()
+    except Refusal as refusal:
+        raise Unreadable(source, str(refusal)) from None
+    return catalog
+
+
+def _entries(document: Any) -> list[Any]:
+    """A list, the API's `{plans: […]}`, kubectl's `{items: […]}`, or one plan."""
+    if isinstance(document, dict):
+        document = document.get("plans", document.get("items", document))
+    return document if isinstance(document, list) else [document]
+
+
+def _plan(source: str, number: int, entry: Any) -> Plan:
+    if not isinstance(entry, dict):
+        raise Unreadable(source, f"plan {number} must hold fields, such as `name: base`")
+    try:
+        return read_input(entry)
+    except Refusal as refusal:
+        raise Unreadable(source, f"plan {number}: {refusal}") from None

@@ -1,0 +1,228 @@
+"""The wire formats of a tenant's reads. The types describe them, and the functions fill them."""
+
+from collections.abc import Mapping
+from typing import Literal, NotRequired, TypedDict
+
+from gentian_console.kube.quantity import Amounts, spell, spell_all
+from gentian_console.times import rfc3339
+from gentian_console.web.api import present
+from plans.answers import NoticeAnswer, PlanAnswer, notice_answer, plan_answer
+from plans.fit import ShortfallAnswer
+from plans.notice import Notice
+from tenants.history.intervals import Report, Stretch
+from tenants.history.usage import Point, Usage
+from tenants.state import Meter, Offer, State
+
+Quantities = dict[str, str]
+
+
+class MeterAnswer(TypedDict):
+    resource: str
+    used: str
+    hard: str
+    usedRatio: NotRequired[float]
+    boundBy: NotRequired[str]
+
+
+class StateAnswer(TypedDict):
+    tenant: str
+    displayName: NotRequired[str]
+    namespace: NotRequired[str]
+    plan: NotRequired[str]
+    annotatedPlan: NotRequired[str]
+    drifted: NotRequired[bool]
+    custom: NotRequired[bool]
+    pendingPlan: NotRequired[str]
+    stuck: NotRequired[bool]
+    hasQuota: bool
+    quota: list[MeterAnswer]
+    over: NotRequired[list[ShortfallAnswer]]
+    actual: NotRequired[Quantities]
+    actualSource: str
+    installedApps: int
+    maxApps: NotRequired[int]
+    ordering: NotRequired[NoticeAnswer]
+    problems: NotRequired[list[str]]
+    observedAt: str
+
+
+def state_answer(state: State, notice: Notice | None) -> StateAnswer:
+    row = state.row
+    answer: StateAnswer = {
+        "tenant": row.name,
+        "hasQuota": row.has_quota,
+        "quota": [_meter(meter) for meter in state.meters],
+        "actualSource": row.actual_source,
+        "installedApps": row.installed_apps,
+        "observedAt": rfc3339(row.observed_at or state.pending_since or state.now),
+    }
+    answer |= present(
+        displayName=row.display_name,
+        namespace=row.namespace,
+        plan=state.matched and state.matched.name,
+        annotatedPlan=row.recorded_plan,
+        drifted=state.drifted,
+        custom=state.custom,
+        pendingPlan=state.pending_plan,
+        stuck=state.stuck,
+        over=[shortfall.answer() for shortfall in state.over],
+        actual=row.actual,
+        maxApps=row.max_apps,
+        ordering=notice and notice_answer(notice.for_tenant(row.name)),
+        problems=state.problems,
+    )
+    return answer
+
+
+def _meter(meter: Meter) -> MeterAnswer:
+    used = "" if meter.used is None else spell(meter.key, meter.used)  # unknown is never zero
+    answer: MeterAnswer = {"resource": meter.key, "used": used, "hard": spell(meter.key, meter.hard)}
+    if (ratio := meter.ratio) is not None:
+        answer["usedRatio"] = round(float(ratio), 3)
+    if meter.bound_by:
+        answer["boundBy"] = meter.bound_by
+    return answer
+
+
+class OfferAnswer(PlanAnswer):
+    current: NotRequired[bool]
+    selectable: bool
+    blocked: NotRequired[str]
+    blockedBy: NotRequired[Literal["fit", "retired"]]
+
+
+class OffersAnswer(TypedDict):
+    tenant: str
+    plans: list[OfferAnswer]
+    observedAt: NotRequired[str]
+
+
+def offers_answer(state: State) -> OffersAnswer:
+    answer: OffersAnswer = {"tenant": state.row.name, "plans": [_offer(offer) for offer in state.offers]}
+    answer |= present(observedAt=state.row.observed_at and rfc3339(state.row.observed_at))
+    return answer
+
+
+def _offer(offer: Offer) -> OfferAnswer:
+    optional = present(current=offer.current, blocked=offer.blocked, blockedBy=offer.blocked_by)
+    answer: OfferAnswer = {**plan_answer(offer.plan), "selectable": not offer.blocked_by, **optional}
+    return answer
+
+
+class SampleAnswer(TypedDict):
+    observedAt: str
+    plan: NotRequired[str]
+    productSku: NotRequired[str]
+    hard: Quantities
+    used: Quantities
+    actual: NotRequired[Quantities]
+    peakUsed: Quantities
+    peakActual: NotRequired[Quantities]
+
+
+_Span = TypedDict("_Span", {"from": str, "to": str})
+
+
+class UsageAnswer(_Span):
+    tenant: str
+    stepSeconds: int
+    samples: list[SampleAnswer]
+
+
+def usage_answer(usage: Usage) -> UsageAnswer:
+    return {
+        "tenant": usage.tenant,
+        "from": rfc3339(usage.window.start),
+        "to": rfc3339(usage.window.end),
+        "stepSeconds": usage.step,
+        "samples": [_sample(point) for point in usage.points],
+    }
+
+
+def _sample(point: Point) -> SampleAnswer:
+    answer: SampleAnswer = {
+        "observedAt": rfc3339(point.observed_at),
+        "hard": spell_all(point.hard),
+        "used": _under(point.hard, point.used),
+        "peakUsed": _under(point.hard, point.peak_used),
+    }
+    actual, peak = spell_all(point.actual), spell_all(point.peak_actual)
+    answer |= present(plan=point.plan, productSku=point.sku, actual=actual, peakActual=peak)
+    return answer
+
+
+def _under(hard: Mapping[str, object], used: Amounts) -> Quantities:
+    """The ceiling's keys, as in `status.used`. With no ceiling, all that was counted."""
+    return {key: spell(key, amount) for key, amount in used.items() if key in hard or not hard}
+
+
+class GapAnswer(_Span):
+    reason: Literal["custom", "unknown"]
+
+
+class IntervalAnswer(_Span):
+    plan: str
+    productSku: NotRequired[str]
+    seconds: int
+    partial: bool
+    clippedStart: bool
+    clippedEnd: bool
+    drifted: NotRequired[bool]
+    estimated: NotRequired[bool]
+
+
+class ReportAnswer(_Span):
+    tenant: str
+    incomplete: bool
+    gaps: list[GapAnswer]
+    intervals: list[IntervalAnswer]
+
+
+def report_answer(report: Report) -> ReportAnswer:
+    gaps: list[GapAnswer] = [
+        {
+            "from": rfc3339(gap.start),
+            "to": rfc3339(gap.end),
+            "reason": "custom" if gap.reason == "custom" else "unknown",
+        }
+        for gap in report.gaps
+    ]
+    return {
+        "tenant": report.tenant,
+        "from": rfc3339(report.window.start),
+        "to": rfc3339(report.window.end),
+        "incomplete": bool(gaps),
+        "gaps": gaps,
+        "intervals": [_interval(interval) for interval in report.intervals],
+    }
+
+
+def _interval(interval: Stretch) -> IntervalAnswer:
+    answer: IntervalAnswer = {
+        "plan": interval.plan,
+        "from": rfc3339(interval.start),
+        "to": rfc3339(interval.end),
+        "seconds": interval.seconds,
+        "partial": interval.partial,
+        "clippedStart": interval.clipped_start,
+        "clippedEnd": interval.clipped_end,
+    }
+    answer |= present(productSku=interval.sku, drifted=interval.drifted, estimated=interval.estimated)
+    return answer
+
+
+class UnavailableAnswer(TypedDict):
+    tenant: str
+    reason: str
+
+
+class ClusterStatesAnswer(TypedDict):
+    cluster: str
+    tenants: list[StateAnswer]
+    unavailable: list[UnavailableAnswer]
+    observedAt: str
+
+
+class ClusterReportAnswer(_Span):
+    tenants: list[ReportAnswer]
+    unavailable: list[UnavailableAnswer]

@@ -1,0 +1,83 @@
+from typing import Literal, NotRequired, TypedDict
+
+from rest_framework.response import Response
+
+from gentian_console.access.rights import MOVE
+from gentian_console.web.api import Call, operation, present
+from gentian_console.web.inputs import Flag, Input, Text
+from plans.fit import ShortfallAnswer
+from tenants.changes import moves
+from tenants.changes.moves import Move
+
+
+class MoveBody(Input):
+    plan = Text(max_length=63)
+    force = Flag(help_text="Overrides fit and unknown use. For people only, and recorded.")
+    dryRun = Flag(help_text="Runs every check and returns the diff, with no commit.")
+
+
+class MoveAnswer(TypedDict):
+    status: Literal["updated", "unchanged"]
+    tenant: str
+    plan: str
+    previousPlan: str
+    commit: NotRequired[str]
+    forced: NotRequired[bool]
+    verified: bool
+    warnings: list[str]
+    message: str
+
+
+class PreviewAnswer(TypedDict):
+    status: Literal["preview"]
+    tenant: str
+    plan: str
+    previousPlan: str
+    fits: bool
+    shortfalls: list[ShortfallAnswer]
+    blocked: NotRequired[str]
+    blockedBy: NotRequired[str]
+    verified: bool
+    warnings: list[str]
+    diff: str
+
+
+def move_answer(move: Move) -> Response:
+    answer: MoveAnswer = {
+        "status": "updated" if move.commit else "unchanged",
+        "tenant": move.tenant,
+        "plan": move.plan_name,
+        "previousPlan": move.previous_plan,
+        "verified": move.verified,
+        "warnings": move.verdict.warnings,
+        "message": move.outcome,
+    }
+    answer |= present(commit=move.commit, forced=not move.verdict.fits)
+    return Response(answer, 202 if move.commit else 200)
+
+
+def preview_answer(move: Move) -> Response:
+    verdict = move.verdict
+    answer: PreviewAnswer = {
+        "status": "preview",
+        "tenant": move.tenant,
+        "plan": move.plan_name,
+        "previousPlan": move.previous_plan,
+        "fits": verdict.fits,
+        "shortfalls": [shortfall.answer() for shortfall in verdict.shortfalls],
+        "verified": move.verified,
+        "warnings": [verdict.objection] if verdict.unknown else verdict.warnings,
+        "diff": move.diff,
+    }
+    if move.blocked:
+        answer |= {"blocked": str(move.blocked), "blockedBy": move.blocked.code}
+    return Response(answer)
+
+
+@operation(MOVE, {200: MoveAnswer | PreviewAnswer, 202: MoveAnswer}, body=MoveBody)
+def move(call: Call, tenant: str) -> Response:
+    """Move a tenant to a plan."""
+    plan, force = call.body["plan"], call.body["force"]
+    if call.body["dryRun"]:
+        return preview_answer(moves.preview_move(call.actor, tenant, plan, force=force))
+    return move_answer(moves.move_tenant(call.actor, tenant, plan, force=force))

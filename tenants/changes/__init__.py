@@ -1,0 +1,1 @@
+"""The writer: every change is decided on git's head and the live cluster, never on the mirror."""

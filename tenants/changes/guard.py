@@ -1,0 +1,58 @@
+"""The guard: would what a tenant runs still start under a plan? Asked of the live cluster."""
+
+from dataclasses import dataclass, field
+
+from gentian_console.errors import Refusal, Unavailable
+from gentian_console.kube.cluster import connect
+from plans import fit
+from plans.fit import DoesNotFit, Shortfall
+from plans.plan import Plan
+from tenants.cluster.snapshot import Sighting, look_at
+from tenants.manifest import TenantObject
+
+
+class UseUnknown(Unavailable):
+    code = "use_unknown"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    tenant: str
+    plan: Plan
+    shortfalls: list[Shortfall] = field(default_factory=list)
+    unknown: str = ""  # why use could not be read
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def fits(self) -> bool:
+        return not self.shortfalls and not self.unknown
+
+    @property
+    def objection(self) -> str:
+        """What force overrides, as the commit records it."""
+        return f"use unknown: {self.unknown}" if self.unknown else fit.in_words(self.shortfalls)
+
+    def require_known(self) -> None:
+        if self.unknown:
+            raise UseUnknown(f"What {self.tenant} uses cannot be read, so nothing was changed. {self.unknown}")
+
+    def require_fit(self) -> None:
+        self.require_known()
+        if self.shortfalls:
+            raise DoesNotFit(f"{self.tenant} does not fit {self.plan.name}: {self.objection}", self.shortfalls)
+
+
+def judge(tenant: TenantObject, plan: Plan) -> Verdict:
+    try:
+        return judge_sighting(look_at(connect(), tenant), plan)
+    except Unavailable as error:
+        return Verdict(tenant.name, plan, unknown=str(error))
+
+
+def judge_sighting(seen: Sighting, plan: Plan) -> Verdict:
+    name = seen.tenant.name
+    if seen.refusal:
+        raise Refusal(f"{name} cannot have a ceiling. {seen.refusal}", code="namespace")
+    if (use := seen.use) is None:
+        return Verdict(name, plan, unknown=seen.use_problem)
+    return Verdict(name, plan, fit.shortfalls(use, plan.ceiling, name))

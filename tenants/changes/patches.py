@@ -1,0 +1,135 @@
+"""A tenant's folder in git: reading its patch, writing it, and checking what it renders to."""
+
+from gentian_console import documents
+from gentian_console.documents import Document, Unreadable, dig
+from gentian_console.errors import BadInput
+from gentian_console.gitops import kustomization, kustomize, layout
+from gentian_console.gitops.head import Head
+from gentian_console.gitops.kustomize import NoKustomize, RenderError
+from gentian_console.kube.kinds import TENANT
+from plans import quotas
+from plans.files import load_manifest
+from plans.plan import Plan
+from tenants.manifest import PLAN_ANNOTATION, SET_BY_ANNOTATION, TenantObject
+
+
+def has_folder(head: Head, tenant: str) -> bool:
+    return head.exists(layout.tenant_file(tenant))
+
+
+def read_file(head: Head, path: str, tenant: str) -> TenantObject:
+    manifest = load_manifest(head, path, TENANT, tenant)
+    try:
+        quotas.ceiling_of(dig(manifest, "spec", "quotas"))
+    except BadInput as error:
+        raise head.unreadable(path, f"spec.{error.field}", error.cause) from None
+    # A file that was saved from the cluster still has the fields that only the cluster may set.
+    own = {key: value for key, value in manifest["metadata"].items() if key != "uid"}
+    return TenantObject.read(manifest | {"metadata": own})
+
+
+def listed_patch(head: Head, tenant: str) -> TenantObject | None:
+    """The patch, if the kustomization lists it. Otherwise it has no effect."""
+    listing = kustomization.find(head, layout.tenant_folder(tenant))
+    if not listing or not head.exists(layout.patch_file(tenant)):
+        return None
+    listed = [
+        each for key in ("patches", "patchesStrategicMerge") for each in kustomization.entries(head, listing, key)
+    ]
+    if not any(kustomization.names_file(entry, layout.PATCH_FILE) for entry in listed):
+        return None
+    return read_file(head, layout.patch_file(tenant), tenant)
+
+
+def put_on_plan(head: Head, tenant: str, plan: Plan, set_by: str) -> bool:
+    """Writes the patch and lists it last. Returns whether any value in git changes."""
+    wrote = _write_patch(head, tenant, plan, set_by)
+    folder = layout.tenant_folder(tenant)
+    if listing := kustomization.find(head, folder):
+        return kustomization.list_patch_last(head, listing, layout.PATCH_FILE) or wrote
+    start_kustomization(head, tenant, patches=[{"path": layout.PATCH_FILE}])
+    return True
+
+
+def start_kustomization(head: Head, tenant: str, **more: object) -> None:
+    fields: Document = {"resources": [layout.TENANT_FILE]}
+    if kustomization.find(head, layout.shared_component()):
+        fields["components"] = [f"../../{layout.SHARED_COMPONENT}"]
+    kustomization.create(head, layout.tenant_folder(tenant), fields | more)
+
+
+def _write_patch(head: Head, tenant: str, plan: Plan, set_by: str) -> bool:
+    path = layout.patch_file(tenant)
+    before = _existing(head, path)
+    if _says(before, tenant, plan):
+        return False
+    annotations = {PLAN_ANNOTATION: plan.name, SET_BY_ANNOTATION: set_by}
+    patch = _overlaid(before, TENANT.manifest(tenant, annotations=annotations))
+    # Every key is written, with null for those the plan leaves out, so that no default shows through.
+    fields = dict.fromkeys(quotas.KEY_OF_FIELD) | quotas.manifest_fields(plan.ceiling)
+    head.write(path, documents.dump(_overlaid(patch, {"spec": {"quotas": fields}})))
+    return True
+
+
+def _existing(head: Head, path: str) -> Document:
+    if not head.exists(path):
+        return {}
+    content = head.read(path)
+    try:
+        return documents.load(content, path)
+    except Unreadable:
+        if b"maxApps" in content:
+            raise  # writing it anew would lose somebody's policy
+        return {}
+
+
+def _says(patch: Document, tenant: str, plan: Plan) -> bool:
+    fields = dig(patch, "spec", "quotas")
+    try:
+        ceiling = quotas.ceiling_of(fields)
+    except BadInput:
+        return False
+    return (
+        TENANT.describes(patch)
+        and dig(patch, "metadata", "name") == tenant
+        and dig(patch, "metadata", "annotations", PLAN_ANNOTATION) == plan.name
+        and ceiling == plan.ceiling
+        and all(field in fields for field in quotas.KEY_OF_FIELD)
+    )
+
+
+def _overlaid(theirs: object, ours: Document) -> Document:
+    """Keeps whatever else people put in the file, such as maxApps. Unlike a merge patch, it keeps nulls."""
+    base = theirs if isinstance(theirs, dict) else {}
+    return base | {k: _overlaid(base.get(k), v) if isinstance(v, dict) else v for k, v in ours.items()}
+
+
+def render_tenant(head: Head, tenant: str) -> Document:
+    """The one Tenant that the folder renders to."""
+    folder = layout.tenant_folder(tenant)
+    if not kustomization.find(head, folder):
+        return load_manifest(head, layout.tenant_file(tenant), TENANT, tenant)
+    found = [each for each in kustomize.render(head, folder) if TENANT.describes(each)]
+    names = [dig(each, "metadata", "name") for each in found]
+    if names != [tenant]:
+        held = " and ".join(f"the Tenant {name!r}" for name in names) or "no Tenant"
+        raise RenderError(f"{folder} renders to {held}. It must render to one Tenant, named {tenant!r}.")
+    return found[0]
+
+
+def verify(head: Head, tenant: str, plan: Plan) -> TenantObject | None:
+    """The tenant as it will be applied, on the plan. None where there is no kustomize to ask."""
+    try:
+        rendered = TenantObject.read(render_tenant(head, tenant))
+    except NoKustomize:
+        return None
+    if rendered.ceiling != plan.ceiling or rendered.recorded_plan != plan.name:
+        got, wanted = quotas.fields_of(rendered.ceiling), quotas.fields_of(plan.ceiling)
+        wrong = [
+            f"{field} is {got.get(field, 'unset')}, not {wanted.get(field, 'unset')}"
+            for field in quotas.KEY_OF_FIELD
+            if got.get(field) != wanted.get(field)
+        ]
+        cause = rendered.problem or "; ".join(wrong) or f"{PLAN_ANNOTATION} is {rendered.recorded_plan!r}"
+        raise RenderError(f"Something in {layout.tenant_folder(tenant)} overrides the plan: {cause}.")
+    return rendered

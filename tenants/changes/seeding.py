@@ -1,0 +1,32 @@
+"""Commits the first catalog, once."""
+
+from gentian_console.gitops import deployments, layout
+from gentian_console.gitops.commits import Message
+from gentian_console.gitops.head import Head, console_author
+from gentian_console.modes import Mode, allows
+from plans import files
+from plans.seed import read_seed
+
+
+def _is_due(head: Head) -> bool:
+    """Only where neither git nor the cluster has ever had plans."""
+    return (
+        allows(Mode.COMMIT)
+        and not head.exists(layout.plans_folder())
+        and not head.ever_had(layout.plans_folder())
+        and bool(read_seed())
+        and not files.cluster_catalog()
+    )
+
+
+def seed_catalog(seen: Head) -> bool:
+    """Returns whether the branch has moved on from the head that was seen."""
+
+    def seed(head: Head) -> bool:
+        if _is_due(head):
+            for plan in read_seed():
+                files.write_plan(head, plan)
+            head.publish(Message("Add the first catalog of resource plans", console_author()))
+        return True
+
+    return _is_due(seen) and deployments.write(seed)

@@ -1,0 +1,108 @@
+"""Stores a snapshot of the cluster, and keeps the record in the same transaction."""
+
+from typing import Any
+
+from django.db import transaction
+
+from gentian_console.kube.admission import Rejection
+from gentian_console.kube.quantity import parse, parse_all, spell, spell_all
+from plans.mirror import stored_catalog
+from tenants.cluster.snapshot import Sighting, Snapshot
+from tenants.history.recorder import Recorder
+from tenants.models import MirrorState, Tenant, TenantFolder
+
+_CLOCKS = ("observed_at", "confirmed_at")
+_FIELDS = [field.attname for field in Tenant._meta.concrete_fields if field.attname not in _CLOCKS]
+
+
+@transaction.atomic
+def store(snapshot: Snapshot) -> dict[str, Tenant]:
+    """Returns the rows of the tenants that are in the snapshot."""
+    state, now = MirrorState.lock(), snapshot.taken_at
+    # Without a catalog every tenant would go on record as custom.
+    recorder = Recorder(stored_catalog(), state, now) if state.catalog_known else None
+    named = Tenant.objects.named().select_related("folder", "last_event")
+    rows = {row.name: row for row in (named.filter(name=snapshot.only) if snapshot.only else named)}
+    for name in snapshot.sightings.keys() - rows.keys():
+        rows[name] = Tenant.objects.create(name=name)
+
+    untouched = []
+    for name, row in rows.items():
+        seen = snapshot.sightings.get(name)
+        if (seen is None and not row.in_cluster and not row.uid) or (row.observed_at or now) > now:
+            continue
+        before = _values(row)
+        _settle(row, seen)
+        if recorder and not recorder.follow(row, seen):
+            continue
+        _copy(row, seen, snapshot.surveyed)
+        row.observed_at = now
+        if _values(row) == before and row.confirmed_at == now:
+            untouched.append(row.pk)
+        else:
+            row.save()
+    Tenant.objects.filter(pk__in=untouched).update(**dict.fromkeys(_CLOCKS, now))
+
+    if not snapshot.only:
+        state.cluster_read_at, state.cluster_problem = now, ""
+        if recorder:
+            state.watching_since, state.recorded_at = state.watching_since or now, now
+        state.save()
+    return {name: rows[name] for name in snapshot.sightings}
+
+
+def _values(row: Tenant) -> list[Any]:
+    return [getattr(row, field) for field in _FIELDS]
+
+
+def _settle(row: Tenant, seen: Sighting | None) -> None:
+    """Ends the wait once the cluster enforces what git holds. After that a difference is drift."""
+    folder = row.git
+    if folder and folder.pending_since and seen and _has_landed(row, folder, seen):
+        folder.pending_since = None
+        folder.save(update_fields=["pending_since"])
+
+
+def _has_landed(row: Tenant, folder: TenantFolder, seen: Sighting) -> bool:
+    if not folder.plan:
+        return True
+    if seen.tenant.recorded_plan != folder.plan:
+        return False
+    # At first sight a Tenant that carries the patch, above a quota that is at rest, had it applied long ago.
+    at_rest = row.observed_at is None and seen.quota and seen.quota.wanted == seen.quota.enforced
+    return (seen.tenant.ceiling if at_rest else seen.enforced) == parse_all(folder.hard)
+
+
+def _copy(row: Tenant, seen: Sighting | None, surveyed: bool) -> None:
+    row.in_cluster = seen is not None and seen.tenant.deleted_at is None
+    if seen is None or not row.in_cluster:
+        row.has_quota, row.hard, row.used, row.other_quotas = False, {}, {}, []
+        row.needed, row.actual, row.actual_source = (None, None, "unavailable: the tenant is not in the cluster")
+        row.recorded_plan = row.unreadable = row.use_problem = row.enforce_problem = ""
+        return
+    tenant = seen.tenant
+    row.display_name, row.namespace, row.recorded_plan = (tenant.display_name, tenant.namespace, tenant.recorded_plan)
+    row.installed_apps, row.max_apps = tenant.installed_apps, tenant.max_apps
+    row.unreadable = seen.refusal or seen.quota_problem
+    row.has_quota, row.hard = seen.quota is not None, spell_all(seen.ceiling)
+    row.other_quotas = [
+        {"name": each.name, "scoped": each.scoped, "hard": spell_all(each.enforced), "used": spell_all(each.used)}
+        for each in seen.other_quotas
+    ]
+    row.used = ({} if surveyed or seen.refusal else row.used) | spell_all(seen.committed)
+    if surveyed:
+        use = seen.use
+        row.needed = spell_all(use.amounts) if use else None
+        row.rejections = [_stored(each) for each in use.rejections] if use else []
+        row.use_problem = seen.use_problem or tenant.problem
+        row.actual = spell_all(seen.actual.amounts) if seen.actual.amounts else None
+        row.actual_source = seen.actual.source
+
+
+def _stored(rejection: Rejection) -> list[str]:
+    amounts = (rejection.request, rejection.default_limit)
+    return [rejection.workload, rejection.key, *(spell(rejection.key, a) for a in amounts if a is not None)]
+
+
+def stored_rejections(row: Tenant) -> list[Rejection]:
+    return [Rejection(workload, key, *map(parse, amounts)) for workload, key, *amounts in row.rejections]

@@ -1,0 +1,29 @@
+"""Which namespace a tenant may have."""
+
+from fnmatch import fnmatchcase
+
+from django.conf import settings
+
+from gentian_console.documents import Document, dig
+from gentian_console.names import is_label
+
+TENANT_LABEL = "gentianos.io/tenant"
+
+
+def is_system(namespace: str) -> bool:
+    return any(fnmatchcase(namespace, pattern) for pattern in settings.GENTIAN_SYSTEM_NAMESPACES)
+
+
+def label_of(namespace: Document | None) -> str:
+    return dig(namespace, "metadata", "labels", TENANT_LABEL) or ""
+
+
+def refusal(tenant: str, namespace: str, holder: str) -> str:
+    """Why the tenant may not have the namespace. It never names the holder, since the tenant reads it."""
+    if not is_label(namespace):
+        return f"{namespace[:80]!r} is not a valid name for a namespace."
+    if is_system(namespace):
+        return f"{namespace} is a system namespace."
+    if holder and holder != tenant:
+        return f"The namespace {namespace} belongs to another tenant, by its {TENANT_LABEL} label or its Tenant."
+    return ""

@@ -1,0 +1,27 @@
+"""The two objects that the console keeps in a tenant's namespace."""
+
+from gentian_console.documents import Document, dig
+from gentian_console.kube.cluster import FIELD_MANAGER
+from gentian_console.kube.kinds import TENANT
+from tenants.cluster.namespaces import TENANT_LABEL
+from tenants.manifest import TenantObject
+
+QUOTA_NAME = "tenant-quota"
+LIMIT_RANGE_NAME = "tenant-limits"
+MANAGED_BY = "app.kubernetes.io/managed-by"
+
+
+def ownership(tenant: TenantObject) -> Document:
+    owner = {"apiVersion": TENANT.api_version, "kind": TENANT.name, "name": tenant.name, "uid": tenant.uid}
+    return {
+        "labels": {MANAGED_BY: FIELD_MANAGER, TENANT_LABEL: tenant.name},
+        "ownerReferences": [owner | {"controller": True}],
+    }
+
+
+def is_ours(raw: Document, tenant: str) -> bool:
+    """Either mark will do, so that a hand edit that strips one of them is put back too."""
+    if manager := dig(raw, "metadata", "labels", MANAGED_BY):
+        return bool(manager == FIELD_MANAGER)
+    owners = raw["metadata"].get("ownerReferences") or []
+    return any(owner["kind"] == TENANT.name and owner["name"] == tenant for owner in owners)

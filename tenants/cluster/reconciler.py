@@ -1,0 +1,161 @@
+"""Makes each Tenant's quotas a ResourceQuota, and keeps it so."""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from django.conf import settings
+
+from gentian_console.documents import Document, dig
+from gentian_console.errors import Refusal
+from gentian_console.kube import admission
+from gentian_console.kube.cluster import Cluster, Outdated, Rejected
+from gentian_console.kube.kinds import LIMIT_RANGE, NAMESPACE, QUOTA, TENANT, Kind
+from gentian_console.kube.quantity import QuantityError, spell_all
+from gentian_console.kube.quota import Quota
+from plans.quotas import limits_compute
+from tenants.cluster import namespaces
+from tenants.cluster.namespaces import TENANT_LABEL
+from tenants.cluster.owned import LIMIT_RANGE_NAME, QUOTA_NAME, is_ours, ownership
+from tenants.cluster.snapshot import Sighting, Snapshot, by_namespace
+from tenants.manifest import TenantObject
+
+CATCH_UP_SECONDS = 3
+
+
+@dataclass
+class Enforcement:
+    changed: list[TenantObject] = field(default_factory=list)
+    problems: dict[str, str] = field(default_factory=dict)
+
+
+def enforce(cluster: Cluster, snapshot: Snapshot) -> Enforcement:
+    """One tenant's refusal never stops another's quota."""
+    result = Enforcement()
+    due = [seen for seen in snapshot.sightings.values() if not (seen.refusal or seen.tenant.deleted_at)]
+    if not due:
+        return result
+    limit_ranges = by_namespace(cluster, LIMIT_RANGE, due[0].tenant.namespace if snapshot.only else None)
+    for seen in due:
+        try:
+            if _enforce(cluster, seen, limit_ranges[seen.tenant.namespace]):
+                result.changed.append(seen.tenant)
+        except (Rejected, _NotOurs, QuantityError) as error:
+            result.problems[seen.tenant.name] = str(error)
+    return result
+
+
+class _NotOurs(Refusal):
+    def __init__(self, kind: Kind, raw: Document) -> None:
+        name, namespace = raw["metadata"]["name"], raw["metadata"]["namespace"]
+        super().__init__(
+            f"The {kind.name} {name} in {namespace} was not made by the console, which leaves it as it is. "
+            "Delete it to let the console enforce the plan."
+        )
+
+
+def _enforce(cluster: Cluster, seen: Sighting, limit_ranges: list[Document]) -> bool:
+    tenant = seen.tenant
+    if tenant.problem:
+        raise QuantityError(tenant.problem)  # the quota that it has stays in force
+    quota = seen.quota.raw if seen.quota else None
+    if seen.quota_problem:
+        quota = cluster.get(QUOTA, QUOTA_NAME, tenant.namespace)
+    if quota and not is_ours(quota, tenant.name):
+        if tenant.ceiling:
+            raise _NotOurs(QUOTA, quota)
+        quota = None
+    changed = _claim_namespace(cluster, seen)
+    ours = next((each for each in limit_ranges if each["metadata"]["name"] == LIMIT_RANGE_NAME), None)
+    if ours and not is_ours(ours, tenant.name):
+        if limits_compute(tenant.ceiling) and not admission.container_defaults(limit_ranges):
+            raise _NotOurs(LIMIT_RANGE, ours)
+        ours = None
+
+    # Defaults come before the quota and go after it, so that a bare container is never refused.
+    others = admission.container_defaults(each for each in limit_ranges if each is not ours)
+    needs_defaults = limits_compute(tenant.ceiling) and not others
+    if needs_defaults:
+        changed |= _keep_limit_range(cluster, tenant, ours)
+    changed |= _keep_quota(cluster, seen, quota)
+    if ours and not needs_defaults:
+        changed |= _delete(cluster, LIMIT_RANGE, ours)
+    return changed
+
+
+def _claim_namespace(cluster: Cluster, seen: Sighting) -> bool:
+    name, labels = seen.tenant.namespace, {TENANT_LABEL: seen.tenant.name}
+    if seen.namespace is None:
+        cluster.create(NAMESPACE, NAMESPACE.manifest(name, labels=labels))
+    elif not namespaces.label_of(seen.namespace):
+        cluster.patch(NAMESPACE, name, {"metadata": {"labels": labels}})
+    else:
+        return False
+    return True
+
+
+def _keep_limit_range(cluster: Cluster, tenant: TenantObject, live: Document | None) -> bool:
+    spec = admission.limit_range_spec(settings.CONTAINER_DEFAULTS)
+    if live and live.get("spec") == spec and _is_marked(live, tenant):
+        return False
+    _put(cluster, LIMIT_RANGE, LIMIT_RANGE_NAME, tenant, spec, live)
+    return True
+
+
+def _keep_quota(cluster: Cluster, seen: Sighting, live: Document | None) -> bool:
+    tenant = seen.tenant
+    if not tenant.ceiling:
+        return live is not None and _delete(cluster, QUOTA, live)
+    if live and seen.binding and seen.binding.wanted == tenant.ceiling and _is_marked(live, tenant):
+        return False
+    _put(cluster, QUOTA, QUOTA_NAME, tenant, {"hard": spell_all(tenant.ceiling)}, live)
+    return True
+
+
+def _is_marked(live: Document, tenant: TenantObject) -> bool:
+    marks, metadata = ownership(tenant), live["metadata"]
+    labelled = marks["labels"].items() <= (metadata.get("labels") or {}).items()
+    return bool(labelled and metadata.get("ownerReferences") == marks["ownerReferences"])
+
+
+def _put(cluster: Cluster, kind: Kind, name: str, tenant: TenantObject, spec: Document, live: Document | None) -> None:
+    """Replaces the whole spec. Server-side apply would leave added keys and scope selectors."""
+    marks = ownership(tenant)
+    if live and dig(live, "spec", "scopes"):
+        _delete(cluster, kind, live)  # scopes cannot be changed
+        live = None
+    for _ in range(3):
+        if live is None:
+            break
+        labels = (live["metadata"].get("labels") or {}) | marks["labels"]
+        # The quota controller writes the status whenever a pod comes or goes.
+        with suppress(Outdated):
+            cluster.replace(kind, live | {"metadata": live["metadata"] | marks | {"labels": labels}, "spec": spec})
+            return
+        live = cluster.get(kind, name, tenant.namespace)
+    cluster.create(kind, kind.manifest(name, namespace=tenant.namespace, **marks) | {"spec": spec})
+
+
+def _delete(cluster: Cluster, kind: Kind, live: Document) -> bool:
+    metadata = live["metadata"]
+    cluster.delete(kind, metadata["name"], metadata["namespace"], uid=metadata["uid"])
+    return True
+
+
+def await_catch_up(cluster: Cluster, tenants: Iterable[TenantObject]) -> None:
+    """Gives the quota controller a moment, so that the same pass can record the change."""
+    deadline = time.monotonic() + CATCH_UP_SECONDS
+    for tenant in tenants:
+        while time.monotonic() < deadline:
+            raw = cluster.get(QUOTA, QUOTA_NAME, tenant.namespace)
+            if not tenant.ceiling or (raw and Quota.read(raw).enforced == tenant.ceiling):
+                break
+            time.sleep(0.05)
+
+
+def note_plan(cluster: Cluster, tenant: TenantObject, billed: str) -> None:
+    """For people with kubectl. The database is the authority, and nothing reads this back."""
+    if not tenant.deleted_at and (dig(tenant.raw, "status", "resourcePlan") or "") != billed:
+        with suppress(Rejected):
+            cluster.patch(TENANT, tenant.name, {"status": {"resourcePlan": billed or None}}, status=True)

@@ -1,0 +1,172 @@
+"""Standalone mode: applies git's Tenants, plans and notice to the cluster."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from gentian_console.documents import Document, Unreadable, dig, merged
+from gentian_console.errors import BadInput
+from gentian_console.gitops import kustomization, layout
+from gentian_console.gitops.head import Head
+from gentian_console.gitops.kustomize import RenderError
+from gentian_console.kube.cluster import Cluster, Rejected
+from gentian_console.kube.kinds import PLAN_ORDERING, RESOURCE_PLAN, TENANT, Kind
+from gentian_console.names import is_label
+from plans import files, notice, quotas
+from tenants.changes import patches
+from tenants.models import Applied
+
+KINDS = {kind.name: kind for kind in (RESOURCE_PLAN, PLAN_ORDERING, TENANT)}
+
+
+@dataclass(frozen=True)
+class Source:
+    """One object in git."""
+
+    kind: Kind
+    name: str
+    path: str
+    digest: str  # of all that goes into its manifest, so that an unchanged one is not rendered again
+    manifest: Callable[[], Document]
+
+
+@dataclass
+class Synced:
+    changed: bool = False
+    problems: dict[tuple[str, str], str] = field(default_factory=dict)
+
+
+def apply(cluster: Cluster, head: Head, only: str | None = None) -> Synced:
+    result = Synced()
+    applied = {(row.kind, row.name): row for row in Applied.objects.filter(**_scope(only))}
+    live = _live(cluster, only)
+    kept = []
+    for source in [*(() if only else _catalog_sources(head)), *_tenant_sources(head, only)]:
+        key = (source.kind.name, source.name)
+        if row := applied.pop(key, None):
+            kept.append(row.pk)
+        try:
+            result.changed |= _apply(cluster, head, source, row, live.get(key))
+        except (Unreadable, RenderError, Rejected, BadInput) as error:
+            result.problems[key] = str(error)
+    Applied.objects.filter(pk__in=kept).exclude(commit=head.commit).update(commit=head.commit)
+    for row in applied.values():
+        try:
+            result.changed |= _delete_if_removed(cluster, head, row)
+        except Rejected as error:
+            result.problems[row.kind, row.name] = str(error)
+    return result
+
+
+def _scope(only: str | None) -> dict[str, str]:
+    return {"kind": TENANT.name, "name": only} if only else {}
+
+
+def _live(cluster: Cluster, only: str | None) -> dict[tuple[str, str], Document | None]:
+    if only:
+        return {(TENANT.name, only): cluster.get(TENANT, only)}
+    return {(kind.name, raw["metadata"]["name"]): raw for kind in KINDS.values() for raw in cluster.list(kind)}
+
+
+def _catalog_sources(head: Head) -> Iterator[Source]:
+    """Read file by file, as the catalog is, so that one broken plan does not hold up the others."""
+    blobs = head.entries(layout.plans_folder())
+    for name in files.plan_names(head):
+        yield Source(RESOURCE_PLAN, name, layout.plan_file(name), blobs[f"{name}.yaml"], partial(_plan, head, name))
+    folder, _, file = layout.notice_file().rpartition("/")
+    if blob := head.entries(folder).get(file):
+        yield Source(PLAN_ORDERING, notice.NAME, layout.notice_file(), blob, partial(_notice, head))
+
+
+def _plan(head: Head, name: str) -> Document:
+    files.read_plan(head, name)
+    return head.load(layout.plan_file(name))
+
+
+def _notice(head: Head) -> Document:
+    files.git_notice(head)
+    return head.load(layout.notice_file())
+
+
+def _tenant_sources(head: Head, only: str | None) -> Iterator[Source]:
+    trees = head.entries(layout.tenants_folder())
+    names = [name for name in trees if is_label(name) and only in (None, name) and patches.has_folder(head, name)]
+    shared = _shared_digest(head) if names else ""
+    for name in names:
+        inputs = [shared, *(trees[each] for each in sorted(_folders_used(head, name, trees)))]
+        digest = hashlib.sha256(" ".join(inputs).encode()).hexdigest()
+        yield Source(TENANT, name, layout.tenant_file(name), digest, partial(patches.render_tenant, head, name))
+
+
+def _shared_digest(head: Head) -> str:
+    """Everything outside the tenants' and the plans' folders, any of which a tenant may draw on."""
+    own = {"": {"clusters"}, "clusters": {layout.cluster_folder().rpartition("/")[2]}}
+    own[layout.cluster_folder()] = {"tenants", "resource-plans"}
+    return " ".join(
+        f"{name}:{tree}" for folder in own for name, tree in head.entries(folder).items() if name not in own[folder]
+    )
+
+
+def _folders_used(head: Head, tenant: str, trees: dict[str, str]) -> set[str]:
+    """The tenant's folder, and those beside it that its kustomization leads to."""
+    used, queue = set(), [tenant]
+    while queue:
+        used.add(name := queue.pop())
+        listing = kustomization.find(head, layout.tenant_folder(name))
+        try:
+            text = head.read(listing).decode(errors="replace") if listing else ""
+        except Unreadable:
+            continue
+        queue += {each for each in re.findall(r"(?:\.\.|tenants)/([\w-]+)", text) if each in trees} - used
+    return used
+
+
+def _apply(cluster: Cluster, head: Head, source: Source, row: Applied | None, live: Document | None) -> bool:
+    if dig(live, "metadata", "deletionTimestamp"):
+        return False
+    known = row is not None and row.source == source.digest
+    manifest = row.manifest if row and known else _prepared(source.kind, source.manifest())
+    changed = live is None or row is None or row.manifest != manifest or not _holds(live, manifest)
+    if live is None or changed:
+        live = cluster.apply(source.kind, manifest)
+    # kustomize drops a null, and apply leaves a key that another manager owns.
+    wanted = dig(manifest, "spec", "quotas") or {}
+    if extra := [key for key in dig(live, "spec", "quotas") or {} if key in quotas.KEY_OF_FIELD and key not in wanted]:
+        cluster.patch(source.kind, source.name, {"spec": {"quotas": dict.fromkeys(extra)}})
+    if changed or not known or (row and row.uid != live["metadata"]["uid"]):
+        fields = {"uid": live["metadata"]["uid"], "path": source.path, "commit": head.commit}
+        Applied.objects.update_or_create(
+            kind=source.kind.name, name=source.name, defaults=fields | {"source": source.digest, "manifest": manifest}
+        )
+    return changed or bool(extra)
+
+
+def _prepared(kind: Kind, manifest: Document) -> Document:
+    """What git may set on the object, with quantities as strings."""
+    metadata = {key: manifest["metadata"].get(key) for key in ("labels", "annotations", "finalizers")}
+    body = kind.manifest(manifest["metadata"]["name"], **metadata) | {"spec": manifest.get("spec") or {}}
+    fields = quotas.manifest_fields(quotas.ceiling_of(dig(body, "spec", "quotas")))
+    prepared: Document = merged(merged({}, body), {"spec": {"quotas": fields}} if fields else {})
+    return prepared
+
+
+def _holds(live: Any, wanted: Any) -> bool:
+    """Whether the live value has all that is wanted. The server may have added defaults."""
+    if isinstance(wanted, dict):
+        return all(_holds(dig(live, key), value) for key, value in wanted.items())
+    if isinstance(wanted, list):
+        return isinstance(live, list) and len(live) == len(wanted) and all(map(_holds, live, wanted))
+    return bool(live == wanted)
+
+
+def _delete_if_removed(cluster: Cluster, head: Head, row: Applied) -> bool:
+    """Only when a descendant of the last synced commit removed the file, and not the whole cluster with it."""
+    ours = row.path.startswith(f"{layout.cluster_folder()}/") and head.exists(layout.cluster_folder())
+    if not ours or head.exists(row.path) or not head.descends_from(row.commit):
+        return False
+    cluster.delete(KINDS[row.kind], row.name, uid=row.uid)
+    row.delete()
+    return True

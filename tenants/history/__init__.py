@@ -1,0 +1,1 @@
+"""Samples, plan events, and the intervals that they resolve into."""

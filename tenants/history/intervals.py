@@ -1,0 +1,121 @@
+"""Resolves a window of a tenant's record into billed intervals and gaps. Pure arithmetic."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import NamedTuple
+
+from gentian_console.times import Window
+
+FOREVER = datetime.max.replace(tzinfo=UTC)
+
+
+class Event(NamedTuple):
+    at: datetime
+    from_plan: str
+    to_plan: str
+    sku: str = ""
+    drifted: bool = False
+    estimated: bool = False
+    number: int = 0
+
+
+class Stay(NamedTuple):
+    start: datetime
+    watched_from: datetime
+    end: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    stays: list[Stay] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)  # oldest first
+    unknown: list[tuple[datetime, datetime]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """An interval on one plan and SKU, or a gap with its reason."""
+
+    start: datetime
+    end: datetime
+    plan: str = ""
+    sku: str = ""
+    drifted: bool = False
+    reason: str = ""
+    estimated: bool = False
+    event: int | None = None  # the number of the plan event that opened it
+    clipped_start: bool = False
+    clipped_end: bool = False
+
+    @property
+    def seconds(self) -> int:
+        return int((self.end - self.start).total_seconds())
+
+    @property
+    def partial(self) -> bool:
+        return self.clipped_start or self.clipped_end
+
+
+@dataclass(frozen=True)
+class Report:
+    tenant: str
+    window: Window
+    stretches: Sequence[Stretch]
+
+    @property
+    def intervals(self) -> list[Stretch]:
+        return [each for each in self.stretches if each.plan]
+
+    @property
+    def gaps(self) -> list[Stretch]:
+        return [each for each in self.stretches if not each.plan]
+
+
+def resolve(record: Record, window: Window, now: datetime) -> list[Stretch]:
+    start, end = window.start, min(window.end, now)
+    return [
+        replace(
+            each,
+            start=max(each.start, start),
+            end=min(each.end, end),
+            clipped_start=each.start < start,
+            clipped_end=each.end > end,
+        )
+        for stay in sorted(record.stays, key=lambda stay: stay.start)
+        for each in _joined(_pieces(record, stay))
+        if max(each.start, start) < min(each.end, end)
+    ]
+
+
+def _pieces(record: Record, stay: Stay) -> Iterator[Stretch]:
+    moments = [event.at for event in record.events]
+    last = stay.end or FOREVER
+    cuts = {stay.start, stay.watched_from, last, *moments, *(edge for span in record.unknown for edge in span)}
+    for start, end in pairwise(sorted(cut for cut in cuts if stay.start <= cut <= last)):
+        passed = bisect_right(moments, start)
+        event = record.events[passed - 1] if passed else None
+        if any(first <= start < after for first, after in record.unknown):
+            yield Stretch(start, end, reason="unknown")
+        elif event and event.to_plan:
+            yield Stretch(start, end, event.to_plan, event.sku, event.drifted, "", event.estimated, event.number)
+        elif not event and record.events and record.events[0].from_plan:
+            yield Stretch(start, end, record.events[0].from_plan)
+        else:
+            yield Stretch(start, end, reason="unknown" if start < stay.watched_from and not event else "custom")
+
+
+def _joined(pieces: Iterator[Stretch]) -> list[Stretch]:
+    joined: list[Stretch] = []
+    for piece in pieces:
+        if joined and _kind(joined[-1]) == _kind(piece):
+            joined[-1] = replace(joined[-1], end=piece.end)
+        else:
+            joined.append(piece)
+    return joined
+
+
+def _kind(stretch: Stretch) -> tuple[str, str, bool, str]:
+    return stretch.plan, stretch.sku, stretch.drifted, stretch.reason

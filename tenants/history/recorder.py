@@ -1,0 +1,197 @@
+"""Turns what the cluster enforces into plan events. docs/history.md gives the rules and their reasons."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from django.db.models import QuerySet
+
+from gentian_console.kube.quantity import spell_all
+from plans.catalog import Catalog
+from tenants.cluster.snapshot import Sighting
+from tenants.models import Change, MirrorState, PlanEvent, Stay, Tenant, UnknownStretch
+
+GRACE = timedelta(minutes=2)  # a hand edit that is put back within this is not drift
+OUTAGE = timedelta(minutes=5)  # passes are a minute apart, so a longer silence is an outage
+STUCK = timedelta(minutes=15)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What a tenant is billed as."""
+
+    plan: str = ""
+    sku: str = ""
+    drifted: bool = False
+
+    @classmethod
+    def after(cls, event: PlanEvent | None) -> "Standing":
+        return cls(event.to_plan, event.product_sku, event.drifted) if event else cls()
+
+
+@dataclass(frozen=True)
+class Dating:
+    """When a change took effect, if there is one."""
+
+    at: datetime
+    estimated: bool = False
+
+
+@dataclass(frozen=True)
+class Recorder:
+    """Call inside the transaction that saves the row: that is what makes each event happen once."""
+
+    catalog: Catalog
+    state: MirrorState
+    now: datetime
+
+    def follow(self, row: Tenant, seen: Sighting | None) -> bool:
+        """Brings the record up to now, from the row's previous observation. False: that must wait for git."""
+        if row.uid and (seen is None or seen.tenant.uid != row.uid or seen.tenant.deleted_at):
+            self._close(row, seen)
+        if seen is None or seen.tenant.deleted_at or seen.quota_problem:
+            return True
+        if not row.uid:
+            dating = self._open(row, seen)
+        elif (dating := self._date(row, seen)) is None:
+            return False
+        if dating:
+            self._update(row, seen, dating)
+        return True
+
+    def _is_outage(self, since: datetime | None) -> bool:
+        return since is not None and self.now - since > OUTAGE
+
+    # Coming and going
+
+    def _open(self, row: Tenant, seen: Sighting) -> Dating | None:
+        created = min(seen.tenant.created_at or self.now, self.now)
+        start = max(created, row.left_at or created)
+        if created < (self.state.watching_since or self.now) - GRACE:
+            watched_from, dating = self.now, Dating(self.now)  # older than the console: its past is unknown
+        elif not seen.caught_up and self.now - created < STUCK:
+            return None  # its first ceiling is on the way
+        else:
+            missed = self._is_outage(self.state.recorded_at)
+            dating = Dating(min(max(_written(seen) or start, start), self.now), missed)
+            if missed and dating.at - start > STUCK:
+                self._unknown(row, start, dating.at)  # it may have had another ceiling first
+            elif dating.at - start <= STUCK:
+                start = dating.at
+            watched_from = start
+        Stay.objects.create(tenant=row, start=start, watched_from=watched_from)
+        row.uid, row.left_at = seen.tenant.uid, None
+        row.settled_plan = seen.tenant.recorded_plan if seen.enforced and not _is_pending(row) else ""
+        return dating
+
+    def _close(self, row: Tenant, seen: Sighting | None) -> None:
+        confirmed = row.confirmed_at or self.now
+        same = seen is not None and seen.tenant.uid == row.uid
+        known = seen and (seen.tenant.deleted_at if same else seen.tenant.created_at)
+        end = min(max(known or self.now, confirmed), self.now)
+        undisturbed = seen and same and spell_all(seen.ceiling) == row.hard and not _touched(seen, confirmed)
+        if self._is_outage(confirmed) and not undisturbed:
+            self._unknown(row, confirmed, end)
+        if Standing.after(row.last_event).plan:
+            self._write(row, Standing(), Dating(end), {})
+        row.stays.filter(end=None).update(end=end)
+        row.uid, row.left_at, row.settled_plan, row.in_doubt_since = "", end, "", None
+
+    # Changes
+
+    def _date(self, row: Tenant, seen: Sighting) -> Dating | None:
+        confirmed = row.confirmed_at or self.now
+        written, moved = _written(seen), spell_all(seen.ceiling) != row.hard
+        at = min(max(written, confirmed), self.now) if written and moved else self.now
+        if not self._is_outage(confirmed):
+            return Dating(at)
+        if moved or _touched(seen, confirmed):
+            if self.state.git_problem:
+                return None
+            if (moved and not written) or self._several_moves(row, confirmed):
+                self._unknown(row, confirmed, self.now)
+                return Dating(self.now, estimated=True)
+        return Dating(at, estimated=True)
+
+    def _several_moves(self, row: Tenant, since: datetime) -> bool:
+        plans = list(_patch_changes(row).filter(seen_at__gte=since).values_list("plan", flat=True))
+        if row.was_pending:
+            plans += _patch_changes(row).filter(seen_at__lt=since).values_list("plan", flat=True)[:1]
+        return len(plans) > 1 and set(plans) != {Standing.after(row.last_event).plan}
+
+    def _update(self, row: Tenant, seen: Sighting, dating: Dating) -> None:
+        if seen.caught_up:
+            row.settled_plan = seen.tenant.recorded_plan
+        row.confirmed_at, row.was_pending = self.now, _is_pending(row)
+        standing = self._standing(row, seen)
+        if standing == Standing.after(row.last_event):
+            row.in_doubt_since = None
+            return
+        if standing.drifted or not standing.plan or not seen.caught_up:
+            # This may be a hand edit that is about to be put back.
+            row.in_doubt_since = row.in_doubt_since or dating.at
+            if self.now - row.in_doubt_since < GRACE:
+                return
+            dating = replace(dating, at=row.in_doubt_since)
+        row.in_doubt_since = None
+        self._write(row, standing, dating, spell_all(seen.enforced))
+
+    def _standing(self, row: Tenant, seen: Sighting) -> Standing:
+        last, recorded = row.last_event, row.settled_plan
+        plan = self.catalog.billed(seen.enforced, recorded)
+        drifted = self.catalog.differs(seen.enforced, recorded)
+        if _is_pending(row):
+            # The catalog may be ahead of the cluster. That is neither drift nor the end of a plan.
+            if last and not recorded and last.ceiling == spell_all(seen.enforced):
+                plan = last.to_plan
+            drifted = last is not None and last.to_plan == plan and last.drifted
+        listed = self.catalog.get(plan)
+        return Standing(plan, listed.sku if listed else "", drifted)
+
+    def _write(self, row: Tenant, standing: Standing, dating: Dating, ceiling: dict[str, str]) -> None:
+        last = row.last_event
+        event = PlanEvent(
+            tenant=row,
+            number=last.number + 1 if last else 1,
+            occurred_at=max(dating.at, last.occurred_at) if last else dating.at,
+            from_plan=last.to_plan if last else "",
+            to_plan=standing.plan,
+            product_sku=standing.sku,
+            drifted=standing.drifted,
+            estimated=dating.estimated,
+            ceiling=ceiling,
+        )
+        if cause := _cause(row, event):
+            event.actor, event.commit, event.forced = cause.author_email, cause.commit, bool(cause.forced)
+        event.save()
+        row.last_event = event
+
+    def _unknown(self, row: Tenant, start: datetime, end: datetime) -> None:
+        if start < end:
+            UnknownStretch.objects.create(tenant=row, start=start, end=end)
+
+
+def _is_pending(row: Tenant) -> bool:
+    return bool(row.git and row.git.plan and row.git.pending_since)
+
+
+def _written(seen: Sighting) -> datetime | None:
+    return seen.quota.written_at if seen.quota else None
+
+
+def _touched(seen: Sighting, since: datetime) -> bool:
+    return (_written(seen) or since) > since
+
+
+def _patch_changes(row: Tenant) -> QuerySet[Change]:
+    return Change.objects.filter(kind=Change.Kind.TENANT, name=row.name, touches_patch=True).order_by("-pk")
+
+
+def _cause(row: Tenant, event: PlanEvent) -> Change | None:
+    """The commit behind an event, unless an earlier event already came of it: then a hand edit did."""
+    last = row.last_event
+    if last and event.to_plan == last.to_plan and event.product_sku != last.product_sku:
+        return Change.objects.filter(kind=Change.Kind.PLAN, name=event.to_plan).order_by("-pk").first()
+    # While a newer move is pending, it is the one before it that has landed.
+    recent = _patch_changes(row)[: 2 if _is_pending(row) else 1]
+    change = next((each for each in recent if each.plan and each.plan == event.to_plan), None)
+    return change if change and not row.events.filter(commit=change.commit).exists() else None

@@ -1,0 +1,65 @@
+"""A Tenant object as the console reads it, from the cluster or from git."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from gentian_console.documents import Document, dig
+from gentian_console.errors import BadInput
+from gentian_console.kube.quantity import Amounts
+from gentian_console.names import one_line
+from plans.quotas import ceiling_of
+
+PLAN_ANNOTATION = "gentianos.io/resource-plan"
+SET_BY_ANNOTATION = "gentianos.io/resource-plan-set-by"
+
+
+@dataclass(frozen=True)
+class TenantObject:
+    name: str
+    display_name: str
+    namespace: str
+    recorded_plan: str
+    set_by: str
+    ceiling: Amounts
+    installed_apps: int
+    max_apps: int
+    problem: str
+    uid: str
+    created_at: datetime | None
+    deleted_at: datetime | None
+    raw: Document = field(repr=False)
+
+    @classmethod
+    def read(cls, raw: Document) -> "TenantObject":
+        try:
+            ceiling, problem = ceiling_of(dig(raw, "spec", "quotas")), ""
+        except BadInput as error:
+            ceiling, problem = {}, f"The Tenant has a bad spec.{error}"
+        name = _text(raw, "metadata", "name")
+        apps, max_apps = dig(raw, "spec", "apps"), dig(raw, "spec", "quotas", "maxApps")
+        created, deleted = (_text(raw, "metadata", f"{event}Timestamp") for event in ("creation", "deletion"))
+        stored = bool(_text(raw, "metadata", "uid"))  # a file's timestamps mean nothing
+        return cls(
+            name=name,
+            display_name=_text(raw, "spec", "displayName"),
+            namespace=_text(raw, "spec", "isolation", "namespace") or default_namespace(name),
+            recorded_plan=_text(raw, "metadata", "annotations", PLAN_ANNOTATION),
+            set_by=_text(raw, "metadata", "annotations", SET_BY_ANNOTATION),
+            ceiling=ceiling,
+            installed_apps=len(apps) if isinstance(apps, list) else 0,
+            max_apps=max_apps if isinstance(max_apps, int) and 0 < max_apps < 2**63 else 0,
+            problem=problem,
+            uid=_text(raw, "metadata", "uid"),
+            created_at=datetime.fromisoformat(created) if stored and created else None,
+            deleted_at=datetime.fromisoformat(deleted) if stored and deleted else None,
+            raw=raw,
+        )
+
+
+def default_namespace(tenant: str) -> str:
+    return f"tenant-{tenant}"
+
+
+def _text(raw: Document, *path: str) -> str:
+    value = dig(raw, *path)
+    return "" if value is None else one_line(str(value))

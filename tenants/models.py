@@ -1,0 +1,228 @@
+"""The mirror of git and the cluster, which can be rebuilt, and the history, which cannot."""
+
+from django.db import models
+from django.db.models import F, Q
+
+
+class MirrorState(models.Model):
+    """How far git and the cluster have been read. One row."""
+
+    folder = models.TextField(blank=True)
+    commit = models.CharField(max_length=64, blank=True)
+    git_read_at = models.DateTimeField(null=True)
+    git_problem = models.TextField(blank=True)
+    catalog_in_git = models.BooleanField(default=False)
+    catalog_known = models.BooleanField(default=False)
+    cluster_read_at = models.DateTimeField(null=True)
+    cluster_problem = models.TextField(blank=True)
+    # The first and the latest full pass that could keep the record.
+    watching_since = models.DateTimeField(null=True)
+    recorded_at = models.DateTimeField(null=True)
+
+    @classmethod
+    def load(cls) -> "MirrorState":
+        return cls.objects.filter(pk=1).first() or cls(pk=1)
+
+    @classmethod
+    def lock(cls) -> "MirrorState":
+        """Inside a transaction: makes the mirror's writers take turns."""
+        return cls.objects.select_for_update().get_or_create(pk=1)[0]
+
+
+class TenantQuerySet(models.QuerySet["Tenant"]):
+    def named(self) -> "TenantQuerySet":
+        """Those that still hold their name, whether or not they have left."""
+        return self.filter(released_at=None)
+
+    def current(self) -> "TenantQuerySet":
+        return self.named().filter(Q(in_cluster=True) | Q(folder__isnull=False))
+
+
+class Tenant(models.Model):
+    """One customer, for as long as it holds its name: across redeploys, restores and absences."""
+
+    name = models.CharField(max_length=253)
+    released_at = models.DateTimeField(null=True, blank=True)
+
+    # As last observed. Quantities are strings under their ResourceQuota keys.
+    observed_at = models.DateTimeField(null=True)
+    in_cluster = models.BooleanField(default=False)
+    display_name = models.TextField(blank=True)
+    namespace = models.TextField(blank=True)
+    recorded_plan = models.TextField(blank=True)
+    has_quota = models.BooleanField(default=False)
+    hard = models.JSONField(default=dict)
+    used = models.JSONField(default=dict)
+    needed = models.JSONField(null=True)  # with container defaults filled in; null if unknown
+    rejections = models.JSONField(default=list)
+    other_quotas = models.JSONField(default=list)
+    actual = models.JSONField(null=True)
+    actual_source = models.TextField(default="unavailable: the tenant has not been observed yet")
+    installed_apps = models.PositiveIntegerField(default=0)
+    max_apps = models.PositiveBigIntegerField(default=0)
+    unreadable = models.TextField(blank=True)  # why it has no state at all
+    use_problem = models.TextField(blank=True)
+    enforce_problem = models.TextField(blank=True)
+
+    # The recorder's place in the history.
+    uid = models.CharField(max_length=64, blank=True)  # empty while the record is closed
+    confirmed_at = models.DateTimeField(null=True)
+    left_at = models.DateTimeField(null=True)
+    settled_plan = models.TextField(blank=True)  # the recorded plan when the quota had last caught up
+    in_doubt_since = models.DateTimeField(null=True)
+    was_pending = models.BooleanField(default=False)
+    last_event = models.OneToOneField("PlanEvent", models.PROTECT, null=True, related_name="+")
+
+    objects = TenantQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["name"], condition=Q(released_at=None), name="one_holder_of_a_name")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def title(self) -> str:
+        return self.display_name or self.name
+
+    @property
+    def record_name(self) -> str:
+        """A released record gets a name that no tenant can have, so the two are never billed as one."""
+        return f"{self.name}~{self.pk}" if self.released_at else self.name
+
+    @property
+    def git(self) -> "TenantFolder | None":
+        return getattr(self, "folder", None)
+
+    @property
+    def has_left(self) -> bool:
+        return not self.in_cluster and self.git is None
+
+
+class TenantFolder(models.Model):
+    """What git's head holds for a tenant."""
+
+    tenant = models.OneToOneField(Tenant, models.CASCADE, primary_key=True, related_name="folder")
+    tree = models.CharField(max_length=64)
+    plan = models.TextField(blank=True)  # of the patch, if it has a listed one
+    hard = models.JSONField(default=dict)
+    pending_since = models.DateTimeField(null=True)
+    problem = models.TextField(blank=True)
+    sync_problem = models.TextField(blank=True)
+
+
+class Applied(models.Model):
+    """An object that the standalone sync applied, and so may delete."""
+
+    kind = models.CharField(max_length=32)
+    name = models.CharField(max_length=253)
+    uid = models.CharField(max_length=64)
+    path = models.TextField()
+    commit = models.CharField(max_length=64)  # the last synced one that had the file
+    source = models.CharField(max_length=64)  # a hash of all that went into the manifest
+    manifest = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["kind", "name"], name="applied_once")]
+
+
+class Change(models.Model):
+    """What one commit did to one tenant, plan or notice. Read from git, so hand-made commits are here too."""
+
+    class Kind(models.TextChoices):
+        TENANT = "tenant"
+        PLAN = "plan"
+        NOTICE = "notice"
+
+    commit = models.CharField(max_length=64)
+    kind = models.CharField(max_length=8, choices=Kind)
+    name = models.CharField(max_length=255)
+    committed_at = models.DateTimeField()
+    seen_at = models.DateTimeField()
+    author_name = models.TextField()
+    author_email = models.TextField()
+    subject = models.TextField()
+    request_id = models.TextField(blank=True)  # empty for a commit made by hand
+    via = models.TextField(blank=True)
+    reason = models.TextField(blank=True)
+    forced = models.TextField(blank=True)
+    touches_patch = models.BooleanField(default=False)
+    plan = models.TextField(blank=True)
+    set_by = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["kind", "name", "commit"], name="change_once")]
+
+
+class Stay(models.Model):
+    """A stretch in which a tenant existed. Outside its stays there is neither a bill nor a gap."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="stays")
+    start = models.DateTimeField()
+    watched_from = models.DateTimeField()  # later than the start if the tenant is older than the console
+    end = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["tenant"], condition=Q(end=None), name="one_open_stay"),
+            models.CheckConstraint(condition=Q(end=None) | Q(end__gte=F("start")), name="stay_runs_forward"),
+        ]
+
+
+class UnknownStretch(models.Model):
+    """A stretch that the console missed, and cannot piece together."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="unknown_stretches")
+    start = models.DateTimeField()
+    end = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.CheckConstraint(condition=Q(end__gt=F("start")), name="stretch_runs_forward")]
+
+
+class PlanEvent(models.Model):
+    """The billed plan, its SKU or its drift changed. Append-only, and never pruned."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="events")
+    number = models.IntegerField()
+    occurred_at = models.DateTimeField()
+    from_plan = models.TextField(blank=True)
+    to_plan = models.TextField(blank=True)
+    product_sku = models.TextField(blank=True)
+    drifted = models.BooleanField(default=False)
+    estimated = models.BooleanField(default=False)
+    ceiling = models.JSONField(default=dict)
+    actor = models.TextField(blank=True)
+    commit = models.CharField(max_length=64, blank=True, db_index=True)
+    forced = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "number"], name="event_once")]
+
+
+class Sample(models.Model):
+    """A tenant's ceiling and use in one slot, in millicores, bytes and pods. Null is unknown or unlimited."""
+
+    pk = models.CompositePrimaryKey("tenant_id", "slot")
+    tenant = models.ForeignKey(Tenant, models.CASCADE, db_index=False, related_name="samples")
+    # Seconds since the epoch, so that buckets are the same integer division on every database.
+    slot = models.BigIntegerField()
+    observed = models.BigIntegerField()
+    hard_requests_cpu = models.BigIntegerField(null=True)
+    hard_requests_memory = models.BigIntegerField(null=True)
+    hard_limits_cpu = models.BigIntegerField(null=True)
+    hard_limits_memory = models.BigIntegerField(null=True)
+    hard_requests_storage = models.BigIntegerField(null=True)
+    hard_pods = models.BigIntegerField(null=True)
+    used_requests_cpu = models.BigIntegerField(null=True)
+    used_requests_memory = models.BigIntegerField(null=True)
+    used_limits_cpu = models.BigIntegerField(null=True)
+    used_limits_memory = models.BigIntegerField(null=True)
+    used_requests_storage = models.BigIntegerField(null=True)
+    used_pods = models.BigIntegerField(null=True)
+    actual_limits_cpu = models.BigIntegerField(null=True)
+    actual_limits_memory = models.BigIntegerField(null=True)
+    plan = models.TextField(blank=True)
+    product_sku = models.TextField(blank=True)

@@ -1,0 +1,118 @@
+"""The Resources page: one tenant's plan, use, history and bill."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from gentian_console.access.actors import Actor
+from gentian_console.access.rights import READ_CLUSTER
+from gentian_console.errors import BadInput
+from gentian_console.times import Window
+from gentian_console.web import words
+from gentian_console.web.pages import fragment_of, languages_of, page, show
+from plans.mirror import stored_notice
+from plans.quotas import KEYS
+from tenants.history.reports import tenant_report
+from tenants.history.usage import tenant_usage
+from tenants.models import Tenant
+from tenants.pages import charts
+from tenants.pages.freshness import freshness
+from tenants.state import NEAR, Meter, State, find_tenant, state_of
+
+RANGES = (7, 30, 90, 365)
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """A meter as it is drawn. Past 100% the scale grows, so that both marks stay in sight."""
+
+    meter: Meter
+    actual: Decimal | None = None
+
+    @property
+    def percent(self) -> int:
+        """Never rounded across a mark: 99.6% is not yet full."""
+        return int(100 * self._ratio)
+
+    @property
+    def _ratio(self) -> Decimal:
+        return self.meter.ratio if self.meter.ratio is not None else Decimal(self.meter.used is not None)
+
+    @property
+    def marks(self) -> dict[str, str]:
+        scale = max(self._ratio, Decimal(1))
+        shares = {"fill": self._ratio, "near": NEAR, "full": Decimal(1)}
+        return {name: f"{100 * share / scale:.1f}%" for name, share in shares.items()}
+
+    @property
+    def excess(self) -> Decimal:
+        return -(self.meter.free or Decimal(0))
+
+
+def gauges(state: State) -> list[Gauge]:
+    meters = {meter.key: meter for meter in state.meters}
+    return [Gauge(meters[key], state.actual.get(charts.actual_key(key))) for key in words.in_reading_order(meters)]
+
+
+@page
+def home(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if len(actor.tenants) == 1 and not actor.may(READ_CLUSTER):
+        return redirect("resources", *actor.tenants)
+    rows = Tenant.objects.named().order_by("name")
+    visible = rows if actor.may(READ_CLUSTER) else rows.filter(name__in=actor.tenants)
+    return show(request, "tenants/picker.html", {"tenants": visible})
+
+
+@page
+def resources(request: HttpRequest, actor: Actor, tenant: str) -> HttpResponse:
+    state = state_of(actor, find_tenant(actor, tenant))
+    context = {"tenant": state.row, "days": _days(request), "ranges": RANGES}
+    fragment = fragment_of(request, "standing", "history")
+    if fragment != "history":
+        context |= _standing(request, actor, state)
+    if fragment != "standing":
+        context |= _history(actor, state, _days(request))
+    return show(request, "tenants/resources.html", context, "standing", "history")
+
+
+def _days(request: HttpRequest) -> int:
+    days = request.GET.get("days", "30")
+    if days not in map(str, RANGES):
+        raise BadInput("days", f"must be one of {', '.join(map(str, RANGES))}")
+    return int(days)
+
+
+def _standing(request: HttpRequest, actor: Actor, state: State) -> dict[str, Any]:
+    notice = stored_notice()
+    language, text = notice.in_language(languages_of(request)) if notice else ("", "")
+    offers = [offer for offer in state.offers if not offer.plan.retired or offer.plan.name == state.billed]
+    return {
+        "state": state,
+        "plan": state.catalog.get(state.billed),
+        "pending": state.catalog.get(state.pending_plan),
+        "gauges": gauges(state),
+        "apps": Gauge(Meter("apps", Decimal(state.row.max_apps), Decimal(state.row.installed_apps))),
+        "committed": [(key, state.used[key]) for key in words.in_reading_order(state.used) if key not in state.hard],
+        "actual_absent": state.row.actual_source.removeprefix("unavailable: "),
+        "offers": offers,
+        "offer_keys": words.in_reading_order(k for k in KEYS if any(k in each.plan.ceiling for each in offers)),
+        "notice": notice and notice.for_tenant(state.row.name),
+        "notice_language": language,
+        "notice_text": text,
+        "freshness": freshness(actor, state.row.observed_at),
+    }
+
+
+def _history(actor: Actor, state: State, days: int) -> dict[str, Any]:
+    window = Window.last(days)
+    usage, report = tenant_usage(actor, state.row.name, window), tenant_report(actor, state.row.name, window)
+    return {
+        "usage": usage,
+        "panels": charts.panels(usage, report),
+        "has_actual": any(point.peak_actual for point in usage.points),
+        "report": report,
+        "stretches": [(each, state.catalog.get(each.plan)) for each in reversed(report.stretches)],
+    }

@@ -1,0 +1,206 @@
+"""What the mirror says of a tenant. Nothing here waits for git or the cluster."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from functools import cached_property
+
+from gentian_console import times
+from gentian_console.access.actors import Actor
+from gentian_console.access.decisions import require
+from gentian_console.access.rights import READ_CLUSTER, READ_TENANT
+from gentian_console.errors import NotFound, Unavailable
+from gentian_console.kube.quantity import Amounts, parse_all
+from gentian_console.names import one_line
+from plans import fit
+from plans.catalog import Catalog
+from plans.fit import Shortfall, Use
+from plans.mirror import stored_catalog
+from plans.plan import Plan
+from tenants.cluster.mirror import stored_rejections
+from tenants.history.recorder import STUCK
+from tenants.models import MirrorState, Tenant
+
+NEAR = Decimal("0.85")
+_GIT_PROBLEM = "The tenant's files in the deployments repository need the platform team's attention."
+
+
+@dataclass(frozen=True)
+class Meter:
+    key: str
+    hard: Decimal
+    used: Decimal | None
+    bound_by: str = ""  # another quota that leaves less room than ours
+    room_there: Decimal | None = None
+
+    @property
+    def ratio(self) -> Decimal | None:
+        return self.used / self.hard if self.hard and self.used is not None else None
+
+    @property
+    def free(self) -> Decimal | None:
+        return None if self.used is None else self.hard - self.used
+
+    @property
+    def level(self) -> str:
+        if self.used is None:
+            return "unknown"
+        if self.used >= self.hard:
+            return "over" if self.used > self.hard else "full"
+        return "near" if self.used >= NEAR * self.hard else "fine"
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A plan, as it stands for one tenant."""
+
+    plan: Plan
+    current: bool
+    shortfalls: list[Shortfall]
+    blocked_by: str
+
+    @property
+    def blocked(self) -> str:
+        return "This plan is retired." if self.blocked_by == "retired" else fit.in_words(self.shortfalls)
+
+
+@dataclass
+class State:
+    row: Tenant
+    catalog: Catalog
+    now: datetime
+    privileged: bool  # may read what concerns other tenants
+
+    @cached_property
+    def hard(self) -> Amounts:
+        return parse_all(self.row.hard)
+
+    @cached_property
+    def used(self) -> Amounts:
+        return parse_all(self.row.used)
+
+    @cached_property
+    def actual(self) -> Amounts:
+        return parse_all(self.row.actual)
+
+    @cached_property
+    def matched(self) -> Plan | None:
+        return self.catalog.matched(self.hard, self.row.recorded_plan)
+
+    @property
+    def billed(self) -> str:
+        return self.catalog.billed(self.hard, self.row.recorded_plan)
+
+    @property
+    def custom(self) -> bool:
+        return self.matched is None
+
+    @property
+    def drifted(self) -> bool:
+        return not self.pending_plan and self.catalog.differs(self.hard, self.row.recorded_plan)
+
+    @cached_property
+    def pending_plan(self) -> str:
+        folder = self.row.git
+        if not folder or not folder.pending_since:
+            return ""
+        return "" if (folder.plan, folder.hard) == (self.row.recorded_plan, self.row.hard) else folder.plan
+
+    @property
+    def pending_since(self) -> datetime | None:
+        waiting = self.pending_plan or not self.row.in_cluster
+        return self.row.git.pending_since if self.row.git and waiting else None
+
+    @property
+    def stuck(self) -> bool:
+        return self.pending_since is not None and self.now - self.pending_since > STUCK
+
+    @property
+    def over(self) -> list[Shortfall]:
+        return fit.shortfalls(Use(self.used), self.hard, self.row.name)
+
+    @cached_property
+    def meters(self) -> list[Meter]:
+        return [self._meter(key) for key in sorted(self.hard)]
+
+    def _meter(self, key: str) -> Meter:
+        hard, used = self.hard[key], self.used.get(key)
+        rooms = [
+            (parse_all(other["hard"])[key] - parse_all(other["used"]).get(key, 0), other["name"])
+            for other in self.row.other_quotas
+            if key in other["hard"] and not other["scoped"]
+        ]
+        if rooms and min(rooms)[0] < hard - (used or 0):
+            return Meter(key, hard, used, min(rooms)[1], min(rooms)[0])
+        return Meter(key, hard, used)
+
+    @property
+    def unavailable(self) -> str:
+        """Why there is no state to show."""
+        if self.row.in_cluster:
+            return self.row.unreadable
+        return " ".join(["It is in git, and the cluster does not have it yet.", *self.problems])
+
+    @property
+    def problems(self) -> list[str]:
+        row, folder = self.row, self.row.git
+        in_git = (folder.problem or folder.sync_problem) if folder else ""
+        if in_git and not self.privileged:
+            in_git = _GIT_PROBLEM  # what git and kustomize say may quote another tenant's name
+        causes = (row.unreadable, row.use_problem, row.enforce_problem, in_git)
+        return list(dict.fromkeys(cause for cause in causes if cause))
+
+    @property
+    def use(self) -> Use:
+        return Use(parse_all(self.row.needed) if self.row.needed else self.used, stored_rejections(self.row))
+
+    @property
+    def offers(self) -> list[Offer]:
+        use = self.use
+        return [self._offer(plan, use) for plan in self.catalog]
+
+    def _offer(self, plan: Plan, use: Use) -> Offer:
+        current = plan == self.matched
+        folder = self.row.git
+        # Choosing the plan that git already holds changes nothing, so nothing blocks it.
+        if folder and folder.plan == plan.name and parse_all(folder.hard) == plan.ceiling:
+            return Offer(plan, current, [], "")
+        if plan.retired:
+            return Offer(plan, current, [], "retired")
+        shortfalls = fit.shortfalls(use, plan.ceiling, self.row.name)
+        return Offer(plan, current, shortfalls, "fit" if shortfalls else "")
+
+
+def find_tenant(actor: Actor, name: str) -> Tenant:
+    """Also one that has left, whose history stays."""
+    require(actor, READ_TENANT, name)
+    if row := Tenant.objects.named().select_related("folder", "last_event").filter(name=one_line(name)).first():
+        return row
+    observed_at()
+    raise NotFound(f"No tenant is named {name[:80]!r}.")
+
+
+def observed_at() -> datetime:
+    """When the whole cluster was last read. Until it has been, "none" and "not found" would be guesses."""
+    mirror = MirrorState.load()
+    if mirror.cluster_read_at is None:
+        raise Unavailable(f"The cluster has not been read yet. {mirror.cluster_problem}".strip(), code="cluster")
+    return mirror.cluster_read_at
+
+
+def state_of(actor: Actor, row: Tenant) -> State:
+    return State(row, stored_catalog(), times.now(), actor.may(READ_CLUSTER))
+
+
+def tenant_state(actor: Actor, name: str) -> State:
+    row = find_tenant(actor, name)
+    if row.has_left:
+        raise NotFound(f"{name} has left the cluster. Its report and its usage can still be read.")
+    return state_of(actor, row)
+
+
+def cluster_states(actor: Actor) -> list[State]:
+    require(actor, READ_CLUSTER)
+    catalog, now = stored_catalog(), times.now()
+    rows = Tenant.objects.current().select_related("folder")
+    return [State(row, catalog, now, True) for row in sorted(rows, key=lambda row: row.name)]

@@ -1,0 +1,62 @@
+"""The jobs, as Celery runs them."""
+
+import logging
+from collections.abc import Callable
+from threading import Event
+
+from celery import shared_task
+from django.conf import settings
+from django.db import close_old_connections
+
+from gentian_console.errors import Refusal
+from tenants.cluster import passes
+from tenants.history import samples
+
+log = logging.getLogger(__name__)
+
+# Set by `serve`. Without a worker in this process, the in-memory broker would only fill up.
+worker_is_embedded = Event()
+
+
+def _job(work: Callable[..., object], *args: str) -> None:
+    close_old_connections()
+    try:
+        outcome = work(*args)
+    except Refusal as refusal:
+        outcome = [str(refusal)]
+    for problem in outcome if isinstance(outcome, list) else ():
+        log.warning("%s", problem)
+
+
+@shared_task  # type: ignore[untyped-decorator]
+def full_pass() -> None:
+    _job(passes.run)
+
+
+@shared_task  # type: ignore[untyped-decorator]
+def tenant_pass(tenant: str) -> None:
+    _job(passes.run, tenant)
+
+
+@shared_task  # type: ignore[untyped-decorator]
+def sample() -> None:
+    _job(passes.sample)
+
+
+@shared_task  # type: ignore[untyped-decorator]
+def prune() -> None:
+    _job(samples.prune)
+
+
+@shared_task  # type: ignore[untyped-decorator]
+def first_pass() -> None:
+    """At start, so that nobody waits for the schedule."""
+    _job(passes.run)
+    if settings.GENTIAN_SAMPLER_ENABLED:
+        _job(passes.sample)
+
+
+def set_off_pass(tenant: str | None = None) -> None:
+    """After a write. With no worker to take it, the next scheduled pass does the same."""
+    if worker_is_embedded.is_set():
+        tenant_pass.delay(tenant) if tenant else full_pass.delay()
