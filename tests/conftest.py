@@ -1,0 +1,147 @@
+"""The standing cast: a git remote with the tenants corp and corp2, a cluster, and Ada, who administers it."""
+
+import os
+import shutil
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import time_machine
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from gentian_console.kube.cluster import connect
+from tenants.cluster import passes
+from tests.support import programs
+from tests.support.callers import Caller
+from tests.support.control_plane import ControlPlane, write_kubeconfig
+from tests.support.objects import Namespace
+from tests.support.processes import free_port
+from tests.support.remote import Remote, standing_cast
+
+programs.put_tools_on_path()
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+hypothesis_settings.load_profile("seeded")
+
+API_SERVER = "gentian_console.kube.apiserver.connect"
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"control_plane", "browser"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome, report.longrepr = "failed", f"With CI=true a skip is a failure. {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def data_folder(settings, tmp_path):
+    settings.GENTIAN_DATA_DIR = tmp_path / "data"
+    settings.GENTIAN_DATA_DIR.mkdir()
+    return settings.GENTIAN_DATA_DIR
+
+
+@pytest.fixture(scope="session")
+def _pristine_remote(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("remote")
+    Remote(folder).create().push(standing_cast())
+    return folder
+
+
+@pytest.fixture
+def remote(_pristine_remote, settings, tmp_path):
+    remote = Remote(shutil.copytree(_pristine_remote, tmp_path / "git"))
+    settings.GENTIAN_REPO = str(remote.path)
+    return remote
+
+
+@pytest.fixture
+def empty_remote(settings, tmp_path):
+    remote = Remote(tmp_path / "empty").create()
+    settings.GENTIAN_REPO = str(remote.path)
+    return remote
+
+
+@pytest.fixture
+def kustomize(settings):
+    """The real one. Without this fixture the demo's renderer stands in."""
+    programs.need("kustomize")
+    settings.RENDER_BACKEND = "gentian_console.gitops.kustomize.build"
+
+
+@pytest.fixture(scope="session")
+def control_plane(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("control-plane")) as plane:
+        yield plane
+
+
+@pytest.fixture
+def real_cluster(control_plane, settings, kustomize):
+    settings.CLUSTER_BACKEND, settings.KUBECONFIG = API_SERVER, control_plane.kubeconfig
+    yield connect()
+    control_plane.reset()
+
+
+@pytest.fixture
+def cluster(request):
+    """The stand-in, unless the test uses `real_cluster`."""
+    return request.getfixturevalue("real_cluster") if "real_cluster" in request.fixturenames else connect()
+
+
+@pytest.fixture
+def take_cluster_down(settings, tmp_path):
+    """Points the real client at a port where nothing listens. Returns what brings the cluster back."""
+
+    def down():
+        before = settings.CLUSTER_BACKEND, settings.KUBECONFIG
+        settings.CLUSTER_BACKEND = API_SERVER
+        settings.KUBECONFIG = write_kubeconfig(tmp_path / "nowhere", f"https://127.0.0.1:{free_port()}", "secret")
+
+        def back():
+            settings.CLUSTER_BACKEND, settings.KUBECONFIG = before
+
+        return back
+
+    return down
+
+
+@pytest.fixture
+def admin(db):
+    return Caller.person("ada", "gentian:platform:admin")
+
+
+@pytest.fixture
+def corp_admin(db):
+    return Caller.person("tom", "gentian:tenant:corp:admins")
+
+
+@pytest.fixture
+def corp(db, cluster, remote):
+    """corp's namespace, after a first pass has put both tenants on the shared defaults."""
+    assert passes.run() == []
+    return Namespace(cluster, "tenant-corp")
+
+
+class Clock:
+    def __init__(self, traveller):
+        self.traveller = traveller
+
+    def set(self, moment):
+        self.traveller.move_to(datetime.fromisoformat(moment).replace(tzinfo=UTC))
+
+    def advance(self, **span):
+        self.traveller.shift(timedelta(**span))
+
+
+@pytest.fixture
+def clock():
+    """Stands still, at first on 1 December 2025. Name it before the fixtures that should see it."""
+    with time_machine.travel(datetime(2025, 12, 1, tzinfo=UTC), tick=False) as traveller:
+        yield Clock(traveller)

@@ -1,0 +1,98 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from gentian_console.errors import Refusal
+from gentian_console.gitops import deployments, git
+from gentian_console.gitops.commits import Author, Message
+from tests.support import remote as by_hand
+from tests.support.processes import free_port
+
+
+def write(name="note", before_push=lambda: None):
+    def change(head):
+        head.write(f"clusters/test/{name}", "text\n")
+        before_push()
+        return head.publish(Message(f"Write {name}", Author("Ada", "ada@example.com")))
+
+    return deployments.write(change)
+
+
+def test_a_push_that_lost_a_race_starts_again_from_the_fetch(remote):
+    rivals = [lambda: None, lambda: remote.push({"theirs": "x"}, "Push first")]
+
+    commit = write(before_push=lambda: rivals.pop()())
+
+    assert (remote.head(), remote.log(count=2)) == (commit, ["Write note", "Push first"])
+
+
+def test_a_rejected_push_fails_at_once_with_its_cause(remote):
+    remote.hook("pre-receive", "echo main is frozen; exit 1")
+    attempts = []
+
+    with pytest.raises(Refusal, match="main is frozen"):
+        write(before_push=lambda: attempts.append(1))
+
+    assert attempts == [1]
+
+
+def test_the_machines_own_git_configuration_and_hooks_play_no_part(remote, tmp_path, monkeypatch):
+    (tmp_path / "hooks").mkdir()
+    (tmp_path / "hooks/pre-push").write_text("#!/bin/sh\nexit 1\n")
+    (tmp_path / "hooks/pre-push").chmod(0o755)
+    config = f"[core]\nhooksPath = {tmp_path}/hooks\nautocrlf = true\n[commit]\ngpgSign = true\n"
+    (tmp_path / ".gitconfig").write_text(f'{config}[url "/nowhere"]\ninsteadOf = {remote.path}\n')
+    for name, value in {"HOME": tmp_path, "GIT_DIR": "/nowhere", "GIT_AUTHOR_NAME": "Eve"}.items():
+        monkeypatch.setenv(name, str(value))
+
+    write()
+
+    assert remote.log("%an <%ae>, %cn", 1) == ["Ada <ada@example.com>, Gentian Console"]
+
+
+def test_what_a_killed_write_left_behind_does_not_reach_or_block_the_next(remote, data_folder):
+    write("first")
+    clone = data_folder / "clones/writer"
+    (clone / "clusters/test/half-done").write_text("x")
+    (clone / "clusters/test/first").write_text("changed")
+    write("second")
+    assert remote.changed() == ["second"]
+
+    (clone / ".git/index.lock").touch()
+    write("third")
+    assert remote.changed() == ["third"]
+
+
+def test_the_embedded_repository_outlives_a_killed_push(data_folder):
+    write("first")
+    lock = data_folder / "deployments.git/refs/heads/main.lock"
+    lock.touch()
+    os.utime(lock, (0, 0))
+
+    assert write("second") == by_hand.git(data_folder / "deployments.git", "rev-parse", "main").strip()
+
+
+def test_writes_at_once_all_land_and_leak_nothing(remote):
+    write("warm-up")
+    handles = len(list(Path("/dev/fd").iterdir()))
+
+    with ThreadPoolExecutor(8) as pool:
+        commits = set(pool.map(write, map(str, range(8))))
+
+    assert len(commits & set(remote.log("%H"))) == 8
+    assert len(list(Path("/dev/fd").iterdir())) <= handles
+
+
+def test_an_unreachable_remote_is_named_without_its_password(settings):
+    settings.GENTIAN_REPO = f"http://ada:hunter2@127.0.0.1:{free_port()}/repo.git"
+    with pytest.raises(git.GitError, match="git fetch failed") as error:
+        write()
+    assert "hunter2" not in str(error.value)
+
+
+def test_a_remote_that_hangs_is_given_up(remote, monkeypatch):
+    remote.hook("pre-receive", "sleep 60")
+    with pytest.raises(git.GitError, match="git push gave no answer"):
+        write(before_push=lambda: monkeypatch.setattr(git, "TIMEOUT", 1))

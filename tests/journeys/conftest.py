@@ -1,0 +1,57 @@
+"""The demo, in the system's Chromium."""
+
+import json
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.support.console import Console
+from tests.support.programs import need
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium-browser") or shutil.which("google-chrome") or need("chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    console = Console(tmp_path_factory.mktemp("demo"))
+    with console.serving("demo"):
+        yield json.loads((console.data / "demo.json").read_text()) | {"repository": console.data / "deployments.git"}
+
+
+@pytest.fixture
+def sign_in(browser, demo):
+    """Opens a page as a person. Any console error or request that leaves the console fails the test."""
+    contexts, complaints = [], []
+
+    def complain(message):
+        # Chromium logs every answer that is not 2xx, our refusals among them.
+        if message.type == "error" and not any(f"status of {status}" in message.text for status in (400, 403, 409)):
+            complaints.append(message.text)
+
+    def sign_in(name, **options):
+        contexts.append(browser.new_context(base_url=demo["url"], **options))
+        page = contexts[-1].new_page()
+        page.on("console", complain)
+        page.on("pageerror", complaints.append)
+        page.on("request", lambda request: request.url.startswith(demo["url"]) or complaints.append(request.url))
+        page.goto("/")
+        page.get_by_label("Username").fill(name)
+        page.get_by_label("Password").fill(demo["users"][name]["password"])
+        page.get_by_role("button", name="Sign in").click()
+        page.wait_for_url(lambda url: "sign-in" not in url)
+        return page
+
+    yield sign_in
+    for context in contexts:
+        context.close()
+    assert complaints == []

@@ -1,0 +1,61 @@
+"""The installed `gentian-console`, run as its users run it."""
+
+import os
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+from tests.support.processes import Process, free_port
+
+BIN = Path(sys.executable).parent
+
+
+class Console:
+    def __init__(self, folder, program=BIN / "gentian-console", **settings):
+        self.folder, self.program, self.data = folder, program, folder / "console-data"
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(folder), "GENTIAN_DATA_DIR": str(self.data), **settings}
+
+    def attempt(self, *arguments, stdin=""):
+        command = [self.program, *arguments]
+        return subprocess.run(
+            command,
+            env=self.env,
+            cwd=self.folder,
+            input=stdin,
+            text=True,
+            capture_output=True,
+            timeout=120,
+            check=False,
+        )
+
+    def run(self, *arguments, stdin=""):
+        done = self.attempt(*arguments, stdin=stdin)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def administrator(self):
+        self.run("adduser", "ada", "--email", "ada@example.com", "--group", "gentian:platform:admin")
+        return self.run("token", "ada").removesuffix("\n")
+
+    @contextmanager
+    def serving(self, *command, token=None, port=None):
+        port = port or free_port()
+        arguments = [self.program, *(command or ["serve"]), "--port", port]
+        self.process = Process(arguments, self.folder / f"console-{port}.log", env=self.env, cwd=self.folder)
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        try:
+            with httpx.Client(
+                base_url=f"http://127.0.0.1:{port}", headers=headers, trust_env=False, timeout=60
+            ) as http:
+
+                def healthy():
+                    with suppress(httpx.TransportError):
+                        return http.get("/healthz").is_success
+
+                self.process.await_ready(healthy)
+                yield http
+        finally:
+            self.process.kill()

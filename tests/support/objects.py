@@ -1,0 +1,86 @@
+"""Kubernetes objects in few words, on the stand-in or on a real API server."""
+
+from itertools import count
+
+from gentian_console.documents import dig
+from gentian_console.kube import kinds
+from gentian_console.kube.quantity import parse_all
+from tests.support.processes import eventually
+
+_numbers = count()
+
+
+def container(cpu=None, memory=None, cpu_limit=None, memory_limit=None, **more):
+    sides = {"requests": {"cpu": cpu, "memory": memory}, "limits": {"cpu": cpu_limit, "memory": memory_limit}}
+    resources = {side: {k: v for k, v in values.items() if v} for side, values in sides.items()}
+    return {"name": f"c{next(_numbers)}", "image": "app", "resources": resources, **more}
+
+
+def sidecar(**resources):
+    return container(restartPolicy="Always", **resources)
+
+
+class Namespace:
+    def __init__(self, cluster, name):
+        self.cluster, self.name = cluster, name
+
+    def make(self, **metadata):
+        self.cluster.create(kinds.NAMESPACE, kinds.NAMESPACE.manifest(self.name, **metadata))
+        return self
+
+    def create(self, kind, name=None, metadata=None, **fields):
+        manifest = kind.manifest(name or f"{kind.name.lower()}-{next(_numbers)}", namespace=self.name, **metadata or {})
+        return self.cluster.create(kind, manifest | fields)
+
+    def get(self, kind, name):
+        return self.cluster.get(kind, name, self.name)
+
+    def all(self, kind):
+        return list(self.cluster.list(kind, self.name))
+
+    def delete(self, kind, name):
+        self.cluster.delete(kind, name, self.name, uid=self.get(kind, name)["metadata"]["uid"])
+
+    def run_pod(self, name=None, **resources):
+        return self.create(kinds.POD, name, spec={"containers": [container(**resources)]})
+
+    def set_status(self, pod, **status):
+        return self.cluster.patch(kinds.POD, pod["metadata"]["name"], {"status": status}, self.name, status=True)
+
+    def claim(self, size):
+        spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}
+        return self.create(kinds.CLAIM, spec=spec)
+
+    def workload(self, kind, name, replicas=1, spec=None, **resources):
+        template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container(**resources)]}}
+        own = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
+        if kind == kinds.JOB:
+            template["spec"]["restartPolicy"] = "Never"
+            own = {"template": template}
+        return self.create(kind, name, spec=own | (spec or {}))
+
+    def limit_range(self, name, **limit):
+        return self.create(kinds.LIMIT_RANGE, name, spec={"limits": [{"type": "Container", **limit}]})
+
+    def add_quota(self, name, hard, **spec):
+        self.create(kinds.QUOTA, name, spec={"hard": hard, **spec})
+        self.await_quota(name)
+
+    def edit_quota(self, **spec):
+        self.cluster.patch(kinds.QUOTA, "tenant-quota", {"spec": spec}, self.name)
+        self.await_quota()
+
+    def await_quota(self, name="tenant-quota"):
+        def counted():
+            quota = self.get(kinds.QUOTA, name)
+            hard = parse_all(quota["spec"]["hard"])
+            return parse_all(dig(quota, "status", "hard")) == hard and set(quota["status"].get("used", ())) == set(hard)
+
+        eventually(counted)
+
+    def quota(self, side="hard", name="tenant-quota"):
+        return dig(self.get(kinds.QUOTA, name), "status", side)
+
+    def measure(self, pod, cpu, memory):
+        usage = [{"name": "app", "usage": {"cpu": cpu, "memory": memory}}]
+        self.create(kinds.POD_METRICS, pod["metadata"]["name"], containers=usage)

@@ -1,0 +1,52 @@
+"""Servers on free loopback ports, and waiting for what they do."""
+
+import os
+import signal
+import socket
+import subprocess
+import time
+from contextlib import suppress
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(check, seconds=20):
+    """Returns the check's first true result. An AssertionError counts as "not yet"."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(AssertionError):
+            if result := check():
+                return result
+        time.sleep(0.05)
+    result = check()
+    assert result, f"still not so after {seconds} s"
+    return result
+
+
+class Process:
+    def __init__(self, command, log, **options):
+        self.command, self.log, self.options = [str(part) for part in command], log, options
+        self.start()
+
+    def start(self):
+        with self.log.open("a") as log:
+            self.child = subprocess.Popen(
+                self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True, **self.options
+            )
+
+    def kill(self):
+        """With its children, and with no chance to clean up."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.child.pid, signal.SIGKILL)
+        self.child.wait()
+
+    def await_ready(self, check, seconds=90):
+        def ready():
+            if self.child.poll() is not None:
+                raise RuntimeError(f"{self.command[0]} ended:\n{self.log.read_text()[-3000:]}")
+            return check()
+
+        eventually(ready, seconds)

@@ -1,0 +1,48 @@
+"""The programs that tests run. As a script, it installs those that are missing from conda-forge."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+TOOLS = ROOT / ".tools"
+PACKAGES = {
+    "etcd": "etcd",
+    "kube-apiserver": "kubernetes-server=1.34",
+    "kube-controller-manager": "kubernetes-server=1.34",
+    "kube-scheduler": "kubernetes-server=1.34",
+    "kubectl": "kubernetes-client=1.34",
+    "kustomize": "kustomize",
+}
+
+
+def put_tools_on_path():
+    os.environ["PATH"] = f"{os.environ['PATH']}{os.pathsep}{TOOLS / 'bin'}"
+
+
+def need(program):
+    if found := shutil.which(program):
+        return found
+    if program in PACKAGES:
+        pytest.skip(f"{program} is missing: put it on PATH, or install micromamba and run `make tools`")
+    pytest.skip(f"{program} is missing: install it with your system's package manager")
+
+
+def install_missing():
+    put_tools_on_path()
+    missing = sorted({package for program, package in PACKAGES.items() if not shutil.which(program)})
+    installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if missing and not installer:
+        print(f"Tests that need {', '.join(missing)} will be skipped. Install micromamba to have them run.")
+    elif missing:
+        verb = "install" if (TOOLS / "conda-meta").exists() else "create"
+        options = ["--yes", "--quiet", "--prefix", TOOLS, "--override-channels", "--channel", "conda-forge"]
+        if subprocess.run([installer, verb, *options, *missing], check=False).returncode:
+            print(f"Could not install {', '.join(missing)}. Tests that need them will be skipped.")
+
+
+if __name__ == "__main__":
+    install_missing()

@@ -1,0 +1,98 @@
+"""The guard, against a real API server."""
+
+import pytest
+
+from gentian_console.kube import kinds
+from gentian_console.kube.cluster import Rejected
+from tenants.cluster import passes
+from tests.support.callers import accepted, refusal
+from tests.support.objects import Namespace
+from tests.support.processes import eventually
+from tests.support.remote import tenant_files
+
+pytestmark = pytest.mark.usefixtures("real_cluster")
+
+
+@pytest.fixture
+def shop(db, cluster, remote):
+    """A namespace that was there first: it has no quota and no LimitRange."""
+    namespace = Namespace(cluster, "shop").make()
+    remote.push(tenant_files("shop", "  isolation:\n    namespace: shop\n", "resources:\n- tenant.yaml\n"))
+    passes.run()
+    return namespace
+
+
+def test_keys_that_the_present_quota_lacks_are_added_up_from_the_pods(admin, corp):
+    for _ in range(3):
+        corp.run_pod(cpu="1500m", cpu_limit="2")
+    corp.claim("51Gi")
+    assert "requests.cpu" not in corp.quota("used")
+
+    assert refusal(admin.move("corp", "base"), 409, "fit") == (
+        "corp does not fit base: requests.cpu: using 4500m, plan allows 2; "
+        "requests.storage: using 51Gi, plan allows 50Gi"
+    )
+    passes.run()
+    base = admin.read("/v1/tenants/corp/resources/plans")["plans"][0]
+    assert (base["selectable"], base["blockedBy"]) == (False, "fit")
+    assert base["blocked"].startswith("requests.cpu: using 4500m, plan allows 2; ")
+
+
+def test_containers_with_no_limits_count_as_they_would_after_a_restart(admin, shop):
+    for _ in range(22):
+        shop.run_pod()
+
+    assert "limits.cpu: using 11, plan allows 8" in refusal(admin.move("shop", "base"), 409, "fit")
+
+    accepted(admin.move("shop", "base", force=True))
+    passes.run()
+    for pod in shop.all(kinds.POD):
+        shop.delete(kinds.POD, pod["metadata"]["name"])
+    eventually(lambda: shop.quota("used")["limits.cpu"] == "0")
+    for _ in range(16):
+        shop.run_pod()
+    with pytest.raises(Rejected, match="exceeded quota"):
+        shop.run_pod()
+
+
+def test_a_workload_that_the_default_limit_would_reject_is_named(admin, shop):
+    shop.workload(kinds.STATEFUL_SET, "db", memory="1Gi")
+    shop.workload(kinds.DEPLOYMENT, "parked", replicas=0, memory="1Gi")
+    eventually(lambda: shop.all(kinds.POD))
+
+    response = admin.move("shop", "base")
+
+    assert "StatefulSet/db requests 1Gi and sets no limit, so the default limit of 512Mi" in refusal(
+        response, 409, "fit"
+    )
+    assert [each["workload"] for each in response.json()["shortfalls"]] == ["StatefulSet/db"]
+
+
+def test_a_workload_that_is_rejected_already_does_not_block_an_upgrade(admin, corp):
+    corp.workload(kinds.DEPLOYMENT, "stuck", cpu="1")
+    accepted(admin.move("corp", "nodes-8"))
+
+
+def test_another_limit_range_supplies_the_defaults(admin, shop):
+    shop.run_pod("bare")
+    shop.limit_range("theirs", default={"cpu": "9"}, defaultRequest={"cpu": "1"})
+
+    assert refusal(admin.move("shop", "base"), 409, "fit").split(": ", 1)[1].split("; ")[:2] == [
+        "limits.cpu: using 9, plan allows 8",
+        "limits.memory: Pod/bare sets none, and the namespace's LimitRange has no default for it",
+    ]
+
+
+def test_other_quotas_are_never_added_to_ours_and_the_page_says_which_binds(admin, corp):
+    corp.run_pod(cpu="1", cpu_limit="5")
+    corp.add_quota("tighter", {"limits.cpu": "6"})
+    corp.add_quota("batch", {"limits.cpu": "1"}, scopes=["Terminating"])
+
+    accepted(admin.move("corp", "base"))
+    passes.run()
+
+    cpu = admin.state()["quota"][0]
+    assert cpu == {"resource": "limits.cpu", "used": "5", "hard": "8", "usedRatio": 0.625, "boundBy": "tighter"}
+    page = admin.browser().get("/tenants/corp").text
+    assert "The quota tighter binds first" in page
+    assert "scoped quota batch" in page
