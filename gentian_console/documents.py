@@ -1,6 +1,8 @@
 """YAML and JSON documents: read within limits, and written so that text stays text."""
 
+import hashlib
 import io
+import json
 from collections.abc import Iterable
 from copy import deepcopy
 from functools import lru_cache
@@ -20,6 +22,7 @@ Document = dict[str, Any]
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 40
 MAX_VALUES = 200_000
+_BOOLEANS_IN_YAML_1_1 = ("y", "n", "yes", "no", "on", "off")  # `no` is also Norwegian
 
 
 class Unreadable(Refusal):
@@ -32,15 +35,17 @@ class Unreadable(Refusal):
 
 
 class _Constructor(SafeConstructor):
-    pass
+    def text(self, node: Any) -> str:
+        # JSON escapes an emoji as two surrogates, which YAML leaves apart.
+        return str(self.construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16")
 
 
 class _Representer(RoundTripRepresenter):
     pass
 
 
-# Kubernetes reads YAML as JSON, which has no dates.
-_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+for _tag in ("str", "timestamp"):  # Kubernetes reads YAML as JSON, which has no dates
+    _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", _Constructor.text)
 _Representer.add_representer(type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null"))
 
 
@@ -61,12 +66,15 @@ def load_all(content: bytes | str, source: str) -> list[Any]:
 def _parse(content: bytes | str, source: str) -> list[Any]:
     try:
         _check_limits(_reader().parse(content), source)
-        return [document for document in _reader().load_all(content) if document is not None]
+        found = [document for document in _reader().load_all(content) if document is not None]
+        return list(json.loads(json.dumps(found, allow_nan=False)))  # as Kubernetes does
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise Unreadable(source, str(error.problem or error.context), mark and mark.line + 1) from error
-    except (YAMLError, ValueError, TypeError) as error:
+    except YAMLError as error:
         raise Unreadable(source, f"is not UTF-8 YAML ({str(error).splitlines()[0]})") from error
+    except (ValueError, TypeError, LookupError, AssertionError, RecursionError) as error:
+        raise Unreadable(source, f"holds a value that JSON cannot, such as .nan or a !!tag ({error})") from error
 
 
 _remembered = lru_cache(maxsize=512)(_parse)
@@ -127,11 +135,8 @@ def dump(document: Any) -> str:
 
 
 def _quoted(value: Any, key: object = None) -> Any:
-    # YAML 1.1 readers take a bare `no` or `y` for a boolean, so short keys are quoted like all values.
     if isinstance(value, dict):
-        return {
-            (_quoted(k) if len(str(k)) <= 3 and k not in ("cpu", "url") else k): _quoted(v, k) for k, v in value.items()
-        }
+        return {(_quoted(k) if k.lower() in _BOOLEANS_IN_YAML_1_1 else k): _quoted(v, k) for k, v in value.items()}
     if isinstance(value, list):
         return [_quoted(item) for item in value]
     if isinstance(value, str) and key not in ("apiVersion", "kind"):
@@ -159,3 +164,8 @@ def merged(base: Any, patch: Any) -> Any:
         else:
             result[key] = merged(result.get(key), value)
     return result
+
+
+def version_of(document: Any) -> str:
+    """Changes whenever the document does, so that a form can tell whether it is still current."""
+    return hashlib.sha256(json.dumps(document).encode()).hexdigest()[:16]

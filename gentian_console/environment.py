@@ -133,3 +133,11 @@ def tenant_groups(text: str) -> list[str]:
     if any(pattern.count("{tenant}") != 1 for pattern in groups(text)):
         raise ValueError("each name must hold {tenant} once")
     return groups(text)
+
+
+def issuer(text: str) -> str:
+    url = urlsplit(text)
+    local = url.scheme == "http" and url.hostname in ("localhost", "127.0.0.1", "::1")
+    if text and not (local or (url.scheme == "https" and url.hostname)):
+        raise ValueError("must be an https:// address, exactly as the provider's tokens spell it")
+    return text

@@ -52,3 +52,19 @@ class TooLarge(Refusal):
 class Unavailable(Refusal):
     status = 503
     code = "unavailable"
+
+
+class TooMany(Refusal):
+    status = 429
+    code = "rate"
+
+    def __init__(self, message: str, retry_after: int) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class EditedMeanwhile(Refusal):
+    code = "edited"
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"Someone else changed {what} while you were editing it, so nothing was saved.")

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 
 from gentian_console.errors import BadInput
@@ -51,3 +51,7 @@ def check_fields(given: Iterable[object], known: Collection[str], within: str = 
             close = get_close_matches(str(name)[:60], list(known), n=1)
             hint = f"did you mean {close[0]}?" if close else f"known here: {', '.join(known) or 'none'}"
             raise BadInput(within + one_line(str(name))[:60], f"unknown field; {hint}")
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -55,6 +55,8 @@ GENTIAN_GIT_USERNAME = setting("GENTIAN_GIT_USERNAME", str, "git")
 GENTIAN_GIT_TOKEN = secret("GENTIAN_GIT_TOKEN")
 GENTIAN_GIT_SSH_KEY = secret("GENTIAN_GIT_SSH_KEY")
 GENTIAN_GIT_KNOWN_HOSTS = setting("GENTIAN_GIT_KNOWN_HOSTS", str)
+GENTIAN_SIGNING_KEY = secret("GENTIAN_SIGNING_KEY")
+GENTIAN_SIGNING_PASSPHRASE = secret("GENTIAN_SIGNING_PASSPHRASE")
 RENDER_BACKEND = "gentian_console.gitops.kustomize.build"
 
 # Access
@@ -69,8 +71,25 @@ GENTIAN_TENANT_GROUPS = setting(
     "GENTIAN_TENANT_GROUPS", env.tenant_groups, "gentian:tenant:{tenant}:admins,gentian:tenant:{tenant}:members"
 )
 
+GENTIAN_OIDC_ISSUER = setting("GENTIAN_OIDC_ISSUER", env.issuer)
+OIDC_RP_CLIENT_ID = setting("GENTIAN_OIDC_CLIENT_ID", str)
+OIDC_RP_CLIENT_SECRET = secret("GENTIAN_OIDC_CLIENT_SECRET")
+OIDC_RP_SCOPES = setting("GENTIAN_OIDC_SCOPES", str, "openid email profile")
+OIDC_USE_PKCE = True
+OIDC_TIMEOUT = 10
+GENTIAN_OIDC_AUDIENCE = setting("GENTIAN_OIDC_AUDIENCE", str, OIDC_RP_CLIENT_ID)
+GENTIAN_OIDC_CLIENTS = setting("GENTIAN_OIDC_CLIENTS", env.words, OIDC_RP_CLIENT_ID)
+GENTIAN_OIDC_GROUPS_CLAIM = setting("GENTIAN_OIDC_GROUPS_CLAIM", str, "groups")
+GENTIAN_OIDC_GROUPS_LIFETIME = setting("GENTIAN_OIDC_GROUPS_LIFETIME", env.duration("1m", "365d"), "24h")
+if bool(GENTIAN_OIDC_ISSUER) != bool(OIDC_RP_CLIENT_ID):
+    raise ImproperlyConfigured("GENTIAN_OIDC_ISSUER and GENTIAN_OIDC_CLIENT_ID go together. Set both, or neither.")
+
 AUTH_USER_MODEL = "access.User"
-AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+    "gentian_console.access.oidc.ProviderBackend",
+]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
@@ -115,6 +134,8 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "axes",
     "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
     "template_partials",
 ]
 
@@ -193,6 +214,17 @@ REST_FRAMEWORK = {
     "EXCEPTION_HANDLER": "gentian_console.web.failures.api_failure",
     "UNAUTHENTICATED_USER": None,
     "URL_FORMAT_OVERRIDE": None,
+}
+
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Gentian Console",
+    "DESCRIPTION": "Resource plans for Kubernetes tenants. Quantities are strings, and times are RFC 3339.",
+    "VERSION": "1",
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "defaultModelsExpandDepth": -1},
+    "SERVE_AUTHENTICATION": [],
+    "SERVE_INCLUDE_SCHEMA": False,
+    "POSTPROCESSING_HOOKS": ["gentian_console.web.openapi.finish"],
 }
 
 LOGGING = {

@@ -1,9 +1,11 @@
 from django.urls import URLPattern, URLResolver, include, path
 
+from gentian_console.web.access_api import routes as access_routes
+from gentian_console.web.openapi import routes as description_routes
 from tenants.api.urls import routes as tenant_routes
 
 urlpatterns: list[URLPattern | URLResolver] = [
-    path("v1/", include(tenant_routes)),
+    path("v1/", include([*access_routes, *tenant_routes, *description_routes])),
     path("", include("gentian_console.web.sign_in")),
     path("", include("tenants.pages.urls")),
 ]

@@ -44,3 +44,17 @@ def notice_answer(notice: Notice) -> NoticeAnswer:
     answer: NoticeAnswer = {"text": notice.text}
     answer |= present(url=notice.url, email=notice.email, phone=notice.phone)
     return answer
+
+
+class PlanBody(TypedDict):
+    """A whole ResourcePlan manifest is accepted too."""
+
+    name: NotRequired[str]
+    displayName: str
+    description: NotRequired[str]
+    tier: int
+    units: NotRequired[int]
+    productSku: NotRequired[str]
+    default: NotRequired[bool]
+    retired: NotRequired[bool]
+    quotas: dict[str, str | float]

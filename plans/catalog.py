@@ -1,7 +1,7 @@
 """The plans on sale, and how a ceiling is matched to one."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from gentian_console.errors import NotFound, Refusal
 from gentian_console.kube.quantity import Amounts
@@ -47,13 +47,22 @@ class Catalog:
         plan = self.get(recorded)
         return plan is not None and plan.ceiling != ceiling
 
-    def check(self) -> None:
-        for tier, count in Counter(plan.tier for plan in self).items():
-            if count > 1:
-                names = " and ".join(plan.name for plan in self if plan.tier == tier)
-                raise Refusal(f"{names} would share tier {tier}. Each plan needs its own.", code="tier")
-        defaults = [plan for plan in self if plan.default]
-        if len(defaults) != 1:
-            raise Refusal(f"Exactly one plan must be the default, and {len(defaults)} are.", code="default")
-        if defaults[0].retired:
-            raise Refusal(f"{defaults[0].name} is the default plan, so it cannot be retired.", code="default")
+    def without(self, name: str) -> "Catalog":
+        return Catalog(
+            (plan for plan in self if plan.name != name), {k: v for k, v in self.problems.items() if k != name}
+        )
+
+    def with_plan(self, plan: Plan) -> "Catalog":
+        """The catalog once a plan is added or changed. A new default takes over from the old one."""
+        others = self.without(plan.name)
+        if rival := next((each for each in others if each.tier == plan.tier), None):
+            raise Refusal(f"{rival.name} has tier {plan.tier} already. Each plan needs its own.", code="tier")
+        if plan.default and plan.retired:
+            raise Refusal(f"{plan.name} cannot be retired and the default. Make another the default.", code="default")
+        if not plan.default and not others.default and (self.default or not others):
+            raise Refusal(
+                f"Exactly one plan must be the default. Keep {plan.name} as it, or make another the default first.",
+                code="default",
+            )
+        kept = [replace(each, default=each.default and not plan.default) for each in others]
+        return Catalog([*kept, plan], others.problems)

@@ -1,4 +1,4 @@
-"""The catalog and the notice as git holds them, or the cluster where git never did."""
+"""The catalog and the notice as git holds them. Where git has no plans, the cluster's serve."""
 
 from gentian_console import documents
 from gentian_console.documents import Document, Unreadable, dig
@@ -10,7 +10,7 @@ from gentian_console.kube.kinds import PLAN_ORDERING, RESOURCE_PLAN, Kind
 from plans import notice
 from plans.catalog import Catalog
 from plans.notice import Notice
-from plans.plan import Plan, read_manifest
+from plans.plan import SPEC_FIELDS, Plan, read_manifest
 
 
 def plan_names(head: Head) -> list[str]:
@@ -67,12 +67,45 @@ def live_catalog(head: Head) -> Catalog:
 
 def write_plan(head: Head, plan: Plan) -> None:
     path = layout.plan_file(plan.name)
-    head.write(path, documents.dump(plan.manifest()))
+    head.write(path, documents.dump(_keeping_the_rest(head, path, plan.manifest(), SPEC_FIELDS)))
     if listing := kustomization.find(head, layout.plans_folder()):
         kustomization.list_resource(head, listing, f"{plan.name}.yaml")
     else:
         files = sorted({plan.name, *plan_names(head)})
         kustomization.create(head, layout.plans_folder(), {"resources": [f"{name}.yaml" for name in files]})
+
+
+def remove_plan(head: Head, name: str) -> None:
+    _remove(head, layout.plan_file(name))
+
+
+def write_notice(head: Head, new: Notice | None) -> None:
+    path = layout.notice_file()
+    if new is None:
+        _remove(head, path)
+        return
+    head.write(path, documents.dump(_keeping_the_rest(head, path, new.manifest(), ("text", *notice.ACTIONS))))
+    folder, _, file = path.rpartition("/")
+    if listing := kustomization.find(head, folder):
+        kustomization.list_resource(head, listing, file)
+
+
+def _remove(head: Head, path: str) -> None:
+    head.remove(path)
+    folder, _, file = path.rpartition("/")
+    if listing := kustomization.find(head, folder):
+        kustomization.unlist_resource(head, listing, file)
+
+
+def _keeping_the_rest(head: Head, path: str, ours: Document, our_fields: tuple[str, ...]) -> Document:
+    """With the labels, annotations and fields that other programs have put in the file."""
+    try:
+        theirs = head.load(path)
+        metadata, spec = dict(theirs["metadata"]), dict(theirs["spec"])
+    except (Unreadable, KeyError, TypeError, ValueError):
+        return ours
+    rest = {key: value for key, value in spec.items() if key not in our_fields}
+    return ours | {"metadata": metadata | ours["metadata"], "spec": ours["spec"] | rest}
 
 
 def git_notice(head: Head) -> Notice | None:

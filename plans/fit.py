@@ -1,13 +1,14 @@
 """Whether what a tenant runs fits under a ceiling."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, NotRequired, TypedDict
 
 from gentian_console.errors import Refusal
 from gentian_console.kube.admission import Rejection
 from gentian_console.kube.quantity import ZERO, Amounts, spell
+from plans.plan import Plan
 from plans.quotas import limits_compute
 
 
@@ -88,3 +89,19 @@ def shortfalls(use: Use, ceiling: Amounts, tenant: str = "") -> list[Shortfall]:
 
 def in_words(found: Iterable[Shortfall]) -> str:
     return "; ".join(map(str, found))
+
+
+@dataclass(frozen=True)
+class Choice:
+    plan: Plan | None
+    below: Plan | None  # the highest plan that does not fit
+    ruled_out_by: list[Shortfall]
+
+
+def lowest_that_fits(plans: Iterable[Plan], use: Use) -> Choice:
+    choice = Choice(None, None, [])
+    for plan in (each for each in plans if not each.retired):
+        if not (found := shortfalls(use, plan.ceiling)):
+            return replace(choice, plan=plan)
+        choice = Choice(None, plan, found)
+    return choice

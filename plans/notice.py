@@ -52,6 +52,8 @@ def read_spec(spec: Document) -> Notice:
 
 def read_input(document: Document) -> Notice:
     """A notice that a person sends: the bare fields, or a whole manifest."""
+    if isinstance(document.get("ordering"), dict):  # what GET returned
+        document = document["ordering"]
     if "kind" in document:
         if not PLAN_ORDERING.describes(document) or not isinstance(document.get("spec"), dict):
             raise BadInput("kind", f"must be PlanOrdering, with apiVersion {PLAN_ORDERING.api_version} and a spec")

@@ -1,5 +1,6 @@
 """The first catalog: the file that GENTIAN_PLANS_SEED names, or a ladder of node units."""
 
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -56,12 +57,12 @@ def read_seed() -> Catalog:
     plans = [_plan(source, number, entry) for number, entry in enumerate(entries, 1)]
     if len({plan.name for plan in plans}) < len(plans):
         raise Unreadable(source, "names a plan twice")
-    catalog = Catalog(plans)
+    if sum(plan.default for plan in plans) != 1:
+        raise Unreadable(source, "Exactly one plan must be the default.")
     try:
-        catalog.check()
+        return reduce(Catalog.with_plan, sorted(plans, key=lambda plan: not plan.default), Catalog())
     except Refusal as refusal:
         raise Unreadable(source, str(refusal)) from None
-    return catalog
 
 
 def _entries(document: Any) -> list[Any]:

@@ -3,6 +3,8 @@
 from django.db import models
 from django.db.models import F, Q
 
+from gentian_console.gitops.commits import CONSOLE_NAME
+
 
 class MirrorState(models.Model):
     """How far git and the cluster have been read. One row."""
@@ -14,6 +16,7 @@ class MirrorState(models.Model):
     catalog_in_git = models.BooleanField(default=False)
     catalog_known = models.BooleanField(default=False)
     cluster_read_at = models.DateTimeField(null=True)
+    namespaces_read_at = models.DateTimeField(null=True)
     cluster_problem = models.TextField(blank=True)
     # The first and the latest full pass that could keep the record.
     watching_since = models.DateTimeField(null=True)
@@ -42,6 +45,7 @@ class Tenant(models.Model):
     """One customer, for as long as it holds its name: across redeploys, restores and absences."""
 
     name = models.CharField(max_length=253)
+    release_requested = models.BooleanField(default=False)
     released_at = models.DateTimeField(null=True, blank=True)
 
     # As last observed. Quantities are strings under their ResourceQuota keys.
@@ -113,6 +117,18 @@ class TenantFolder(models.Model):
     sync_problem = models.TextField(blank=True)
 
 
+class Namespace(models.Model):
+    """A namespace that is no tenant's, as last observed."""
+
+    name = models.CharField(max_length=63, primary_key=True)
+    labelled_for = models.TextField(blank=True)  # a tenant that has left
+    used = models.JSONField(default=dict)
+    needed = models.JSONField(null=True)
+    rejections = models.JSONField(default=list)
+    quotas = models.JSONField(default=list)
+    use_problem = models.TextField(blank=True)
+
+
 class Applied(models.Model):
     """An object that the standalone sync applied, and so may delete."""
 
@@ -135,6 +151,7 @@ class Change(models.Model):
         TENANT = "tenant"
         PLAN = "plan"
         NOTICE = "notice"
+        DEFAULTS = "defaults"
 
     commit = models.CharField(max_length=64)
     kind = models.CharField(max_length=8, choices=Kind)
@@ -148,12 +165,15 @@ class Change(models.Model):
     via = models.TextField(blank=True)
     reason = models.TextField(blank=True)
     forced = models.TextField(blank=True)
-    touches_patch = models.BooleanField(default=False)
+    sets_plan = models.BooleanField(default=False)  # it changed the plan or the quotas in the tenant's patch
     plan = models.TextField(blank=True)
-    set_by = models.TextField(blank=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["kind", "name", "commit"], name="change_once")]
+
+    @property
+    def by_hand(self) -> bool:
+        return not self.request_id and self.author_name != CONSOLE_NAME
 
 
 class Stay(models.Model):

@@ -8,7 +8,7 @@ from functools import cached_property
 from gentian_console import times
 from gentian_console.access.actors import Actor
 from gentian_console.access.decisions import require
-from gentian_console.access.rights import READ_CLUSTER, READ_TENANT
+from gentian_console.access.rights import READ_CLUSTER, READ_PLANS, READ_TENANT
 from gentian_console.errors import NotFound, Unavailable
 from gentian_console.kube.quantity import Amounts, parse_all
 from gentian_console.names import one_line
@@ -17,7 +17,7 @@ from plans.catalog import Catalog
 from plans.fit import Shortfall, Use
 from plans.mirror import stored_catalog
 from plans.plan import Plan
-from tenants.cluster.mirror import stored_rejections
+from tenants.cluster.mirror import stored_use
 from tenants.history.recorder import STUCK
 from tenants.models import MirrorState, Tenant
 
@@ -92,6 +92,11 @@ class State:
         return self.catalog.billed(self.hard, self.row.recorded_plan)
 
     @property
+    def destined(self) -> str:
+        """The plan that it counts as a tenant of: the one in git, or with no patch the one it is billed for."""
+        return (self.row.git.plan if self.row.git else "") or self.billed
+
+    @property
     def custom(self) -> bool:
         return self.matched is None
 
@@ -151,12 +156,8 @@ class State:
         return list(dict.fromkeys(cause for cause in causes if cause))
 
     @property
-    def use(self) -> Use:
-        return Use(parse_all(self.row.needed) if self.row.needed else self.used, stored_rejections(self.row))
-
-    @property
     def offers(self) -> list[Offer]:
-        use = self.use
+        use = stored_use(self.row)
         return [self._offer(plan, use) for plan in self.catalog]
 
     def _offer(self, plan: Plan, use: Use) -> Offer:
@@ -200,7 +201,7 @@ def tenant_state(actor: Actor, name: str) -> State:
 
 
 def cluster_states(actor: Actor) -> list[State]:
-    require(actor, READ_CLUSTER)
+    require(actor, READ_PLANS)
     catalog, now = stored_catalog(), times.now()
     rows = Tenant.objects.current().select_related("folder")
     return [State(row, catalog, now, True) for row in sorted(rows, key=lambda row: row.name)]

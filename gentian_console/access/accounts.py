@@ -8,7 +8,7 @@ from django.db import transaction
 from gentian_console.access.actors import Actor
 from gentian_console.access.decisions import decided
 from gentian_console.access.models import User
-from gentian_console.access.rights import MANAGE_PEOPLE, cluster_relations, viewable_tenants
+from gentian_console.access.rights import MANAGE_PEOPLE, cluster_relations, tenant_group_names, viewable_tenants
 from gentian_console.errors import BadInput, NotFound
 from gentian_console.names import check_text, one_line
 
@@ -39,6 +39,15 @@ def find_user(name: str) -> User:
     if user := User.objects.filter(username=one_line(name), is_active=True).first():
         return user
     raise NotFound(f"No active person is named {name!r}. Create one with `gentian-console adduser`.")
+
+
+def empty_tenant_groups(tenant: str) -> None:
+    """So that the people of a tenant that has gone see nothing of the next one to have its name."""
+    names = set(tenant_group_names(tenant))
+    Group.objects.filter(name__in=names).delete()
+    for user in User.objects.exclude(issuer=""):
+        kept = [group for group in user.provider_groups if group.removeprefix("/") not in names]
+        User.objects.filter(pk=user.pk).update(provider_groups=kept)
 
 
 def meaningless(groups: list[str]) -> list[str]:

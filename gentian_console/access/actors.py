@@ -21,6 +21,7 @@ class Actor:
     user: User | None = None
     request_id: str = field(default_factory=new_request_id)
     via: str = ""  # the component that acts for this person
+    scopes: frozenset[str] = frozenset()  # of that component's token
     reason: str = ""
 
     @property
@@ -34,13 +35,17 @@ class Actor:
         return next((each for each in Relation if each in held and each in action.relations), None)
 
     def may(self, action: Action, tenant: str = "") -> bool:
+        if self.via and action.scope not in self.scopes:
+            return False
         return not action.relations or self.relation_for(action, tenant) is not None
 
 
-def actor_for(user: User, request_id: str = "") -> Actor:
-    groups = list(user.groups.values_list("name", flat=True)) if user.is_active else []
+def actor_for(user: User, request_id: str = "", claimed: list[str] | None = None) -> Actor:
+    """`claimed` is the groups in the provider's token, which then stand in for those of the last sign-in."""
+    from_provider = user.current_provider_groups if claimed is None else claimed
+    groups = [*user.groups.values_list("name", flat=True), *from_provider] if user.is_active else []
     return Actor(
-        subject=user.username,
+        subject=user.subject or user.username,
         name=user.display_name,
         email=user.email,
         relations=cluster_relations(groups),

@@ -1,12 +1,29 @@
 """Turns an Authorization header into an actor."""
 
-from gentian_console.access import tokens
+from django.conf import settings
+
+from gentian_console.access import components, provider, tokens
 from gentian_console.access.actors import Actor, actor_for
 from gentian_console.errors import Unauthenticated
 
 
-def authenticate(header: str, request_id: str) -> Actor:
+def secret_in(header: str) -> str:
     scheme, _, secret = header.strip().partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
         raise Unauthenticated("Send a token in the header `Authorization: Bearer <token>`.")
-    return actor_for(tokens.owner_of(secret.strip()), request_id)
+    return secret.strip()
+
+
+def authenticate(header: str, request_id: str) -> Actor:
+    secret = secret_in(header)
+    if secret.startswith(components.SECRET_PREFIX):
+        raise Unauthenticated("That is a component's secret. Trade it for a token at POST /v1/tokens.")
+    if secret.startswith(components.TOKEN_PREFIX):
+        return components.actor_of(secret, request_id)
+    if settings.GENTIAN_OIDC_ISSUER and not secret.startswith(tokens.PREFIX):
+        claims = provider.verify_access_token(secret)
+        user = provider.person(claims)
+        if not user.is_active:
+            raise Unauthenticated("This account has been deactivated in the console.")
+        return actor_for(user, request_id, provider.groups_in(claims))
+    return actor_for(tokens.owner_of(secret), request_id)

@@ -6,9 +6,27 @@ from django.utils import timezone
 class User(AbstractUser):
     """A person. What they may do follows from their groups alone, never from Django's flags."""
 
+    # A person from the identity provider is known by these two, never by an e-mail address.
+    issuer = models.TextField(blank=True)
+    subject = models.TextField(blank=True)
+    provider_groups = models.JSONField(default=list, blank=True)
+    provider_groups_until = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        verbose_name = "person"
+        verbose_name_plural = "people"
+        constraints = [
+            models.UniqueConstraint(fields=["issuer", "subject"], condition=~models.Q(issuer=""), name="one_identity")
+        ]
+
     @property
     def display_name(self) -> str:
-        return self.get_full_name() or self.username
+        return self.get_full_name() or (self.issuer and self.email) or self.username
+
+    @property
+    def current_provider_groups(self) -> list[str]:
+        lapsed = self.provider_groups_until is None or self.provider_groups_until <= timezone.now()
+        return [] if lapsed else list(self.provider_groups)
 
 
 class Token(models.Model):
@@ -24,6 +42,28 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return self.label
+
+
+class Component(models.Model):
+    """A program, such as a shop, that acts for the administrator who linked it."""
+
+    name = models.CharField(max_length=63, unique=True)
+    owner = models.ForeignKey(User, models.CASCADE, related_name="components")
+    scopes = models.JSONField()
+    digest = models.CharField(max_length=64, unique=True)
+    linked_at = models.DateTimeField(default=timezone.now)
+    last_used_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class WriteCount(models.Model):
+    """A caller's writes in its present minute. In the database, so that replicas share one limit."""
+
+    caller = models.CharField(max_length=100, primary_key=True)
+    since = models.DateTimeField(db_index=True)
+    count = models.PositiveIntegerField(default=0)
 
 
 class Decision(models.Model):

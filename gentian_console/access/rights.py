@@ -23,17 +23,35 @@ _IMPLIES = {
 }
 
 
+class Scope(StrEnum):
+    """What a component's token may be for."""
+
+    READ = "plans-read"
+    APPLY = "plans-apply"
+
+
 @dataclass(frozen=True)
 class Action:
     name: str
-    relations: tuple[Relation, ...]  # any one of them will do; with none, anyone signed in may
+    relations: tuple[Relation, ...]  # any one of them will do; with none, any person may
+    scope: Scope | None = None  # with none, no component may
 
 
-READ_TENANT = Action("read-tenant", (Relation.CAN_VIEW,))
-READ_CLUSTER = Action("read-cluster", (Relation.CAN_AUDIT,))
-MOVE = Action("move", (Relation.CAN_CONFIGURE,))
-MANAGE_PEOPLE = Action("manage-people", (Relation.CAN_CONFIGURE,))
+READ_SELF = Action("read-self", ())
 OWN_TOKENS = Action("own-tokens", ())
+READ_TENANT = Action("read-tenant", (Relation.CAN_VIEW,))
+READ_PLANS = Action("read-plans", (Relation.CAN_AUDIT,), Scope.READ)
+READ_CLUSTER = Action("read-cluster", (Relation.CAN_AUDIT,))
+READ_NOTICE = Action("read-notice", (Relation.CAN_AUDIT, Relation.CAN_EDIT_ORDERING))
+EDIT_NOTICE = Action("edit-notice", (Relation.CAN_CONFIGURE, Relation.CAN_EDIT_ORDERING))
+MOVE = Action("move", (Relation.CAN_CONFIGURE,), Scope.APPLY)
+FORCE = Action("move", (Relation.CAN_CONFIGURE,))
+SET_PLAN = Action("set-plan", (Relation.CAN_CONFIGURE,))
+REMOVE_PLAN = Action("remove-plan", (Relation.CAN_CONFIGURE,))
+ADD_TENANT = Action("add-tenant", (Relation.CAN_CONFIGURE,))
+REMOVE_TENANT = Action("remove-tenant", (Relation.CAN_CONFIGURE,))
+MANAGE_PEOPLE = Action("manage-people", (Relation.CAN_CONFIGURE,))
+MANAGE_COMPONENTS = Action("manage-components", (Relation.CAN_CONFIGURE,))
 
 
 def cluster_relations(groups: Iterable[str]) -> frozenset[Relation]:
@@ -54,3 +72,7 @@ def viewable_tenants(groups: Iterable[str]) -> frozenset[str]:
         for prefix, suffix in patterns
         if f"{prefix}{(tenant := name.removeprefix(prefix).removesuffix(suffix))}{suffix}" == name and tenant
     )
+
+
+def tenant_group_names(tenant: str) -> list[str]:
+    return [pattern.replace("{tenant}", tenant) for pattern in settings.GENTIAN_TENANT_GROUPS]

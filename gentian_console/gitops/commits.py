@@ -8,6 +8,7 @@ from urllib.parse import quote
 from gentian_console.names import one_line
 from gentian_console.times import from_epoch
 
+CONSOLE_NAME = "Gentian Console"
 LOG_FORMAT = "%x00%H%n%ct%n%an%n%ae%n%s%n%(trailers:only,unfold)%x00"
 
 
@@ -57,7 +58,7 @@ class Commit:
     author: Author
     subject: str
     trailers: dict[str, str]
-    files: dict[str, str]  # path -> blob, or "" where the commit removed it
+    files: dict[str, tuple[str, str]]  # path -> its blob before and after, or "" where it had none
 
     @property
     def request_id(self) -> str:
@@ -80,12 +81,12 @@ def parse_log(output: str) -> list[Commit]:
 
 def _commit(header: str, raw: str) -> Commit:
     sha, seconds, name, email, subject, *trailers = header.split("\n")
-    changes = re.findall(r"^:\d+ \d+ \w+ (\w+) \w+\t(.+)$", raw, re.MULTILINE)
+    changes = re.findall(r"^:\d+ \d+ (\w+) (\w+) \w+\t(.+)$", raw, re.MULTILINE)
     return Commit(
         sha=sha,
         time=from_epoch(int(seconds)),
         author=Author(name, email),
         subject=subject,
         trailers={key: value for key, _, value in (line.partition(": ") for line in trailers) if value},
-        files={path: blob if blob.strip("0") else "" for blob, path in changes},
+        files={path: (old.strip("0") and old, new.strip("0") and new) for old, new, path in changes},
     )

@@ -12,8 +12,8 @@ from django.conf import settings
 from gentian_console import documents, times
 from gentian_console.documents import Document, Unreadable
 from gentian_console.errors import Refusal
-from gentian_console.gitops import git, layout
-from gentian_console.gitops.commits import LOG_FORMAT, Author, Commit, Message, parse_log
+from gentian_console.gitops import git, layout, signing
+from gentian_console.gitops.commits import CONSOLE_NAME, LOG_FORMAT, Author, Commit, Message, parse_log
 from gentian_console.names import one_line
 
 _RACE = re.compile(
@@ -26,7 +26,7 @@ class LostRace(Exception):
 
 
 def console_author() -> Author:
-    return Author("Gentian Console", settings.GENTIAN_GIT_EMAIL)
+    return Author(CONSOLE_NAME, settings.GENTIAN_GIT_EMAIL)
 
 
 @dataclass
@@ -127,6 +127,7 @@ class Head:
 
     def publish(self, message: Message) -> str:
         """Commits the edits and pushes them, never by force."""
+        signing.require_key_where_demanded(self.exists(layout.signing_folder()))
         self._stage()
         commit = self._commit(self.git("write-tree").strip(), message)
         try:
@@ -142,14 +143,23 @@ class Head:
         return commit
 
     def _stage(self) -> None:
-        if self.exists(layout.cluster_folder()):
-            self.git("add", "--all", "--force", "--", layout.cluster_folder())
+        self.git("add", "--all", "--force")
 
     def _commit(self, tree: str, message: Message) -> str:
         time = message.time or times.now()
         env = _identity("AUTHOR", message.author, time) | _identity("COMMITTER", console_author(), time)
         parent = ["-p", self.commit] if self.commit else []
-        return self.git("commit-tree", *parent, tree, stdin=str(message), env=env).strip()
+        commit = self.git("commit-tree", *parent, tree, stdin=str(message), env=env).strip()
+        if not settings.GENTIAN_SIGNING_KEY:
+            return commit
+        signed = signing.signed(self.git("cat-file", "commit", commit))
+        return self.git("hash-object", "-t", "commit", "-w", "--stdin", stdin=signed).strip()
+
+    def check_push(self) -> None:
+        """Whether the remote would let the console push. Nothing is sent."""
+        if self.commit:
+            target = f"{self.commit}:refs/heads/{settings.GENTIAN_BRANCH}"
+            git.run_remote(self.root, "push", "--dry-run", "--", self.remote, target)
 
 
 def _identity(role: str, person: Author, time: datetime) -> dict[str, str]:

@@ -25,7 +25,7 @@ def create(head: Head, folder: str, fields: Document) -> None:
 
 def names_file(entry: Any, file: str) -> bool:
     path = entry.get("path") if isinstance(entry, dict) else entry
-    return isinstance(path, str) and path.removeprefix("./") == file
+    return isinstance(path, str) and path.removeprefix("./").removesuffix("/") == file
 
 
 def entries(head: Head, path: str, key: str) -> list[Any]:

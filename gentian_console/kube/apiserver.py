@@ -122,10 +122,10 @@ class ApiServer:
         except (HTTPError, client.ApiException, OSError) as error:
             log.warning("%s %s failed: %s", method, path, error)
             raise ClusterError("The cluster's API server does not answer.") from error
-        return _answer(response.status, content)
+        return _answer(method, response.status, content)
 
 
-def _answer(status: int, content: bytes) -> Document:
+def _answer(method: str, status: int, content: bytes) -> Document:
     try:
         answer: Document = json.loads(content)
     except ValueError:
@@ -136,7 +136,8 @@ def _answer(status: int, content: bytes) -> Document:
         return answer
     if status == 401:
         raise ClusterError("The cluster does not accept the console's credentials.")
-    if status >= 500 or status in (410, 429):
+    # A write gets 500 for a value of the wrong type, or from a broken webhook. That is one object's trouble.
+    if status > 500 or status in (410, 429) or (status == 500 and method == "GET"):
         raise ClusterError(f"The cluster's API server cannot answer now (HTTP {status}).")
     error = {404: _Missing, 409: Outdated}.get(status, Rejected)
     raise error(f"The cluster refused: {answer.get('message') or f'HTTP {status}'}")

@@ -11,7 +11,7 @@ from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 from rest_framework.exceptions import APIException
 
-from gentian_console.errors import BadInput, Forbidden, NotFound, Refusal, TooLarge, Unavailable
+from gentian_console.errors import BadInput, Forbidden, NotFound, Refusal, TooLarge, TooMany, Unavailable
 from gentian_console.web.middleware import request_id_of
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,8 @@ def respond(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     error = {"error": str(refusal), "code": refusal.code, "request_id": request_id_of(request)}
     if request.path.startswith("/v1/"):
         headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else {}
+        if isinstance(refusal, TooMany):
+            headers["Retry-After"] = str(refusal.retry_after)
         return JsonResponse(error | refusal.details(), status=refusal.status, headers=headers)
     # Navigation needs the database, which may be what failed.
     framed = refusal.status < 500 and hasattr(request, "user")

@@ -2,8 +2,9 @@
 
 import json
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from rest_framework import serializers
 
@@ -11,6 +12,8 @@ from gentian_console import documents, times
 from gentian_console.documents import Document, Unreadable
 from gentian_console.errors import BadInput, TooLarge
 from gentian_console.names import check_fields, one_line
+
+Row = TypeVar("Row", bound=Model)
 
 
 def read_body(request: HttpRequest) -> Document:
@@ -116,3 +119,15 @@ class WindowQuery(Input):
 
 def window_of(query: Document) -> times.Window:
     return times.Window.between(query.get("from"), query.get("to"))
+
+
+class PageQuery(Input):
+    limit = serializers.IntegerField(default=100, min_value=1, max_value=1000)
+    before = serializers.IntegerField(required=False, min_value=1, max_value=2**62, help_text="The last `next`.")
+
+
+def page_of(rows: QuerySet[Row], query: Document) -> tuple[list[Row], int | None]:
+    """Newest first, with where the next page begins. New rows never shift a page."""
+    rows = rows.filter(pk__lt=query["before"]) if "before" in query else rows
+    found = list(rows.order_by("-pk")[: query["limit"] + 1])
+    return found[: query["limit"]], found[-2].pk if len(found) > query["limit"] else None

@@ -3,6 +3,7 @@ from collections.abc import Callable
 from ipaddress import ip_address
 
 from django.conf import settings
+from django.db import DatabaseError, connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from gentian_console.access.actors import new_request_id
@@ -36,9 +37,21 @@ def probes(handle: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         if request.path == "/healthz":
             return JsonResponse({"status": "ok"})
+        if request.path == "/readyz":
+            return _readiness()
         return handle(request)
 
     return middleware
+
+
+def _readiness() -> HttpResponse:
+    """Only the database counts: with git or the cluster down, reads still work."""
+    try:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1 FROM django_migrations LIMIT 1")
+    except DatabaseError:
+        return JsonResponse({"status": "unavailable"}, status=503)
+    return JsonResponse({"status": "ok"})
 
 
 def trusted_proxy(handle: Handler) -> Handler:
@@ -46,6 +59,8 @@ def trusted_proxy(handle: Handler) -> Handler:
 
     def middleware(request: HttpRequest) -> HttpResponse:
         meta = request.META
+        if f"https://{meta.get('HTTP_HOST', '').lower()}" == settings.GENTIAN_PUBLIC_URL:
+            meta["wsgi.url_scheme"] = "https"  # an ingress has ended TLS
         if _is_trusted(meta.get("REMOTE_ADDR", "")):
             if meta.get("HTTP_X_FORWARDED_PROTO", "").split(",")[0].strip() == "https":
                 meta["wsgi.url_scheme"] = "https"

@@ -1,7 +1,7 @@
 """The wire formats of a tenant's reads. The types describe them, and the functions fill them."""
 
 from collections.abc import Mapping
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict, cast
 
 from gentian_console.kube.quantity import Amounts, spell, spell_all
 from gentian_console.times import rfc3339
@@ -105,8 +105,7 @@ def offers_answer(state: State) -> OffersAnswer:
 
 def _offer(offer: Offer) -> OfferAnswer:
     optional = present(current=offer.current, blocked=offer.blocked, blockedBy=offer.blocked_by)
-    answer: OfferAnswer = {**plan_answer(offer.plan), "selectable": not offer.blocked_by, **optional}
-    return answer
+    return cast(OfferAnswer, {**plan_answer(offer.plan), "selectable": not offer.blocked_by, **optional})
 
 
 class SampleAnswer(TypedDict):

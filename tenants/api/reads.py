@@ -1,7 +1,7 @@
 from django.conf import settings
 from rest_framework.serializers import IntegerField
 
-from gentian_console.access.rights import READ_CLUSTER, READ_TENANT
+from gentian_console.access.rights import READ_PLANS, READ_TENANT
 from gentian_console.times import rfc3339
 from gentian_console.web.api import Call, operation
 from gentian_console.web.inputs import WindowQuery, window_of
@@ -48,7 +48,7 @@ def tenant_report(call: Call, tenant: str) -> ReportAnswer:
     return answers.report_answer(reports.tenant_report(call.actor, tenant, window_of(call.query)))
 
 
-@operation(READ_CLUSTER, {200: ClusterStatesAnswer})
+@operation(READ_PLANS, {200: ClusterStatesAnswer})
 def cluster_states(call: Call) -> ClusterStatesAnswer:
     """Every tenant's plan, ceiling and use."""
     states, notice = state.cluster_states(call.actor), stored_notice()
@@ -60,7 +60,7 @@ def cluster_states(call: Call) -> ClusterStatesAnswer:
     }
 
 
-@operation(READ_CLUSTER, {200: ClusterReportAnswer}, query=WindowQuery)
+@operation(READ_PLANS, {200: ClusterReportAnswer}, query=WindowQuery)
 def cluster_report(call: Call) -> ClusterReportAnswer:
     """Every tenant's billed intervals and gaps, those that have left included."""
     window = window_of(call.query)

@@ -1,15 +1,19 @@
-from gentian_console.web.api import route
-from tenants.api import moves, reads
-
-TENANT = "tenants/<str:tenant>/resources"
-CLUSTER = "clusters/<str:cluster>"
+from gentian_console.web.api import CLUSTER, TENANT, route
+from tenants.api import activity, catalog, moves, reads, tenants
 
 routes = [
-    route(TENANT, get=reads.tenant_state),
-    route(f"{TENANT}/plans", get=reads.tenant_plans),
-    route(f"{TENANT}/usage", get=reads.tenant_usage),
-    route(f"{TENANT}/report", get=reads.tenant_report),
+    route(f"{TENANT}/resources", get=reads.tenant_state),
+    route(f"{TENANT}/resources/plans", get=reads.tenant_plans),
+    route(f"{TENANT}/resources/usage", get=reads.tenant_usage),
+    route(f"{TENANT}/resources/report", get=reads.tenant_report),
+    route(f"{TENANT}/resources/events", get=activity.tenant_events),
     route(f"{CLUSTER}/resources", get=reads.cluster_states),
     route(f"{CLUSTER}/resources/report", get=reads.cluster_report),
-    route(f"{CLUSTER}/{TENANT}", put=moves.move),
+    route(f"{CLUSTER}/resource-plans", get=catalog.list_plans),
+    route(f"{CLUSTER}/resource-plans/<str:name>", put=catalog.set_plan, delete=catalog.remove_plan),
+    route(f"{CLUSTER}/plan-ordering", get=catalog.read_notice, put=catalog.set_notice, delete=catalog.clear_notice),
+    route(f"{CLUSTER}/namespaces", get=tenants.list_namespaces),
+    route(f"{CLUSTER}/changes", get=activity.list_changes),
+    route(f"{CLUSTER}/{TENANT}", put=tenants.add_tenant, delete=tenants.remove_tenant),
+    route(f"{CLUSTER}/{TENANT}/resources", put=moves.move),
 ]

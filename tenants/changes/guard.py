@@ -1,5 +1,6 @@
 """The guard: would what a tenant runs still start under a plan? Asked of the live cluster."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from gentian_console.errors import Refusal, Unavailable
@@ -7,7 +8,7 @@ from gentian_console.kube.cluster import connect
 from plans import fit
 from plans.fit import DoesNotFit, Shortfall
 from plans.plan import Plan
-from tenants.cluster.snapshot import Sighting, look_at
+from tenants.cluster.snapshot import Sighting, all_tenants, look_at, look_at_all
 from tenants.manifest import TenantObject
 
 
@@ -39,7 +40,10 @@ class Verdict:
     def require_fit(self) -> None:
         self.require_known()
         if self.shortfalls:
-            raise DoesNotFit(f"{self.tenant} does not fit {self.plan.name}: {self.objection}", self.shortfalls)
+            raise self.refusal()
+
+    def refusal(self) -> DoesNotFit:
+        return DoesNotFit(f"{self.tenant} does not fit {self.plan.name}: {self.objection}", self.shortfalls)
 
 
 def judge(tenant: TenantObject, plan: Plan) -> Verdict:
@@ -47,6 +51,15 @@ def judge(tenant: TenantObject, plan: Plan) -> Verdict:
         return judge_sighting(look_at(connect(), tenant), plan)
     except Unavailable as error:
         return Verdict(tenant.name, plan, unknown=str(error))
+
+
+def judge_all(moves: Sequence[tuple[TenantObject, Plan]]) -> list[Verdict]:
+    """In one look at the cluster, however many there are."""
+    if len(moves) <= 1:
+        return [judge(*move) for move in moves]
+    tenants = {tenant.name: tenant for tenant, _ in moves} | {each.name: each for each in all_tenants(connect())}
+    sightings = {seen.tenant.name: seen for seen in look_at_all(connect(), list(tenants.values()))}
+    return [judge_sighting(sightings[tenant.name], plan) for tenant, plan in moves]
 
 
 def judge_sighting(seen: Sighting, plan: Plan) -> Verdict:

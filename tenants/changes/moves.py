@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 from gentian_console.access.actors import Actor
 from gentian_console.access.decisions import decided, require
 from gentian_console.access.models import Decision
-from gentian_console.access.rights import MOVE
-from gentian_console.documents import Unreadable
+from gentian_console.access.rights import FORCE, MOVE, Action
 from gentian_console.errors import NotFound, Refusal
 from gentian_console.gitops import deployments, layout
 from gentian_console.gitops.head import Head
-from gentian_console.gitops.kustomize import RenderError
 from gentian_console.kube.cluster import ClusterError, NotServed, connect
 from gentian_console.kube.kinds import TENANT
 from gentian_console.names import check_label
@@ -46,52 +44,57 @@ class Move:
 
 def preview_move(actor: Actor, tenant: str, plan: str, *, force: bool = False) -> Move:
     """All of a move but the commit, in any mode."""
-    require(actor, MOVE, tenant)
+    require(actor, FORCE if force else MOVE, tenant)
     check_label("tenant", tenant)
 
-    def preview(head: Head) -> Move:
-        move = _draft(head, actor, tenant, plan, previewing=True)
-        if not force and move.changes_git:
-            move.verdict.require_known()
-        return replace(move, diff=head.diff())
+    return deployments.write(lambda head: previewed(head, _draft(head, actor, tenant, plan, previewing=True), force))
 
-    return deployments.write(preview)
+
+def previewed(head: Head, move: Move, force: bool) -> Move:
+    if not force and move.changes_git:
+        move.verdict.require_known()
+    return replace(move, diff=head.diff())
 
 
 def move_tenant(actor: Actor, tenant: str, plan: str, *, force: bool = False) -> Move:
-    with decided(actor, MOVE, tenant=tenant, target=plan) as entry:
+    with decided(actor, FORCE if force else MOVE, tenant=tenant, target=plan) as entry:
         check_label("tenant", tenant)
         writer.require_writes()
         move = deployments.write(lambda head: _move(head, actor, tenant, plan, force))
-        entry.commit = move.commit
-        if not move.commit:
-            entry.outcome = Decision.Outcome.UNCHANGED
-        elif not move.verdict.fits:
-            entry.code, entry.why = "forced", move.verdict.objection
+        note(entry, move)
     tasks.set_off_pass(tenant)
     return move
 
 
+def note(entry: Decision, move: Move) -> None:
+    writer.note_commit(entry, move.commit)
+    if move.commit and not move.verdict.fits:
+        entry.code, entry.why = "forced", move.verdict.objection
+
+
 def _move(head: Head, actor: Actor, tenant: str, plan: str, force: bool) -> Move:
     move = _draft(head, actor, tenant, plan, previewing=False)
+    previous = f" from {move.previous_plan}" if move.previous_plan not in ("", plan) else ""
+    return committed(head, actor, MOVE, move, f"Move {tenant}{previous} to {plan}", force)
+
+
+def committed(head: Head, actor: Actor, action: Action, move: Move, subject: str, force: bool) -> Move:
     if not move.changes_git:
         git_mirror.store(head)  # an earlier attempt may have pushed, and died before it answered
         return move
     if not force:
         move.verdict.require_fit()
-    previous = f" from {move.previous_plan}" if move.previous_plan not in ("", plan) else ""
-    subject = f"Move {tenant}{previous} to {plan}"
-    return replace(move, commit=writer.publish(head, actor, MOVE, subject, forced=move.verdict.objection))
+    return replace(move, commit=writer.publish(head, actor, action, subject, forced=move.verdict.objection))
 
 
 def _draft(head: Head, actor: Actor, tenant: str, plan_name: str, *, previewing: bool) -> Move:
     """Edits the clone, and says what stands against committing that."""
     live = _live_tenant(head, tenant)
     plan = live_catalog(head).find(plan_name)
-    previous = plan_in_git(head, tenant) or (live.recorded_plan if live else "")
+    previous = patches.chosen(head, tenant)[0] or (live.recorded_plan if live else "")
     changes, rendered, blocked = True, None, None
     try:
-        changes, rendered = edit(head, tenant, plan, actor.handle)
+        changes, rendered = patches.apply_plan(head, tenant, plan, actor.handle)
         if changes and previous != plan.name:
             check_on_sale(plan)
     except Refusal as refusal:
@@ -107,25 +110,6 @@ def _draft(head: Head, actor: Actor, tenant: str, plan_name: str, *, previewing:
 def check_on_sale(plan: Plan) -> None:
     if plan.retired:
         raise Refusal(f"{plan.name} is retired, and takes no new tenants.", code="retired")
-
-
-def edit(head: Head, tenant: str, plan: Plan, set_by: str) -> tuple[bool, TenantObject | None]:
-    """Puts a tenant on a plan in the clone. Returns whether that changes git, and the verified render."""
-    if not patches.has_folder(head, tenant):
-        raise RenderError(f"{layout.tenant_file(tenant)} is not in the repository, so a patch would have no effect.")
-    try:
-        patches.read_file(head, layout.tenant_file(tenant), tenant)
-        return patches.put_on_plan(head, tenant, plan, set_by), patches.verify(head, tenant, plan)
-    except Unreadable as error:
-        raise RenderError(str(error)) from error
-
-
-def plan_in_git(head: Head, tenant: str) -> str:
-    try:
-        patch = patches.listed_patch(head, tenant)
-    except Unreadable:
-        return ""
-    return patch.recorded_plan if patch else ""
 
 
 def _live_tenant(head: Head, tenant: str) -> TenantObject | None:

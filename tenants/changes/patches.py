@@ -7,10 +7,14 @@ from gentian_console.gitops import kustomization, kustomize, layout
 from gentian_console.gitops.head import Head
 from gentian_console.gitops.kustomize import NoKustomize, RenderError
 from gentian_console.kube.kinds import TENANT
+from gentian_console.names import is_label
 from plans import quotas
 from plans.files import load_manifest
 from plans.plan import Plan
 from tenants.manifest import PLAN_ANNOTATION, SET_BY_ANNOTATION, TenantObject
+
+# Its patch sets every key to null, so that not even the shared defaults apply.
+NO_CEILING = Plan("", "", 0, {})
 
 
 def has_folder(head: Head, tenant: str) -> bool:
@@ -64,7 +68,9 @@ def _write_patch(head: Head, tenant: str, plan: Plan, set_by: str) -> bool:
     if _says(before, tenant, plan):
         return False
     annotations = {PLAN_ANNOTATION: plan.name, SET_BY_ANNOTATION: set_by}
-    patch = _overlaid(before, TENANT.manifest(tenant, annotations=annotations))
+    patch = _overlaid(
+        before, TENANT.manifest(tenant, annotations=annotations) if plan.name else TENANT.manifest(tenant)
+    )
     # Every key is written, with null for those the plan leaves out, so that no default shows through.
     fields = dict.fromkeys(quotas.KEY_OF_FIELD) | quotas.manifest_fields(plan.ceiling)
     head.write(path, documents.dump(_overlaid(patch, {"spec": {"quotas": fields}})))
@@ -133,3 +139,29 @@ def verify(head: Head, tenant: str, plan: Plan) -> TenantObject | None:
         cause = rendered.problem or "; ".join(wrong) or f"{PLAN_ANNOTATION} is {rendered.recorded_plan!r}"
         raise RenderError(f"Something in {layout.tenant_folder(tenant)} overrides the plan: {cause}.")
     return rendered
+
+
+def apply_plan(head: Head, tenant: str, plan: Plan, set_by: str) -> tuple[bool, TenantObject | None]:
+    """Puts a tenant on a plan in the clone. Returns whether that changes git, and the verified render."""
+    if not has_folder(head, tenant):
+        raise RenderError(f"{layout.tenant_file(tenant)} is not in the repository, so a patch would have no effect.")
+    try:
+        read_file(head, layout.tenant_file(tenant), tenant)
+        return put_on_plan(head, tenant, plan, set_by), verify(head, tenant, plan)
+    except Unreadable as error:
+        raise RenderError(str(error)) from error
+
+
+def chosen(head: Head, tenant: str) -> tuple[str, str]:
+    """The plan that git puts a tenant on, and who chose it. Empty with no readable patch."""
+    try:
+        patch = listed_patch(head, tenant)
+    except Unreadable:
+        return "", ""
+    return (patch.recorded_plan, patch.set_by) if patch else ("", "")
+
+
+def tenant_trees(head: Head) -> dict[str, str]:
+    """Each tenant in git, with the hash of its folder. A folder with no tenant.yaml is not a tenant."""
+    trees = head.entries(layout.tenants_folder())
+    return {name: tree for name, tree in trees.items() if is_label(name) and has_folder(head, name)}

@@ -3,6 +3,7 @@
 from django.conf import settings
 
 from gentian_console.access.actors import Actor
+from gentian_console.access.models import Decision
 from gentian_console.access.rights import Action
 from gentian_console.gitops.commits import Author, Authorization, Message
 from gentian_console.gitops.head import Head
@@ -21,3 +22,8 @@ def publish(head: Head, actor: Actor, action: Action, subject: str, *, forced: s
     commit = head.publish(Message(subject, Author(actor.name, actor.email), authorization, actor.reason, forced))
     git_mirror.store(head)  # so that the caller's next read shows their write
     return commit
+
+
+def note_commit(entry: Decision, commit: str) -> None:
+    entry.commit = commit
+    entry.outcome = Decision.Outcome.DONE if commit else Decision.Outcome.UNCHANGED

@@ -8,7 +8,7 @@ from gentian_console.documents import Unreadable
 from gentian_console.gitops import layout
 from gentian_console.gitops.head import Head
 from gentian_console.kube.quantity import spell_all
-from gentian_console.names import is_label, one_line
+from gentian_console.names import one_line
 from plans import files, mirror
 from tenants.changes import patches
 from tenants.history import trail
@@ -31,8 +31,7 @@ def _try_store(head: Head, before: MirrorState) -> bool:
         return True
 
     catalog = files.git_catalog(head)
-    trees = {name: tree for name, tree in head.entries(layout.tenants_folder()).items() if is_label(name)}
-    trees = {name: tree for name, tree in trees.items() if patches.has_folder(head, name)}
+    trees = patches.tenant_trees(head)
     known = dict(TenantFolder.objects.values_list("tenant__name", "tree"))
     read = {name: _read_folder(head, name, tree) for name, tree in trees.items() if known.get(name) != tree}
     changes = trail.read_changes(head, before.commit if forward and same_folder else "")
@@ -70,6 +69,8 @@ def _read_folder(head: Head, tenant: str, tree: str) -> tuple[TenantFolder, str]
 def _store_folder(name: str, folder: TenantFolder, display_name: str) -> None:
     tenant, _ = Tenant.objects.get_or_create(name=name, released_at=None, defaults={"display_name": display_name})
     before = tenant.git
+    if not before:  # it has come back, so it is the same customer after all
+        Tenant.objects.filter(pk=tenant.pk).update(release_requested=False)
     if before and folder.problem:
         folder.plan, folder.hard = before.plan, before.hard
     same = before and (before.plan, before.hard) == (folder.plan, folder.hard)

@@ -4,12 +4,16 @@ from typing import Any
 
 from django.db import transaction
 
+from gentian_console import times
 from gentian_console.kube.admission import Rejection
 from gentian_console.kube.quantity import parse, parse_all, spell, spell_all
+from gentian_console.kube.quota import Quota
+from plans.fit import Use
 from plans.mirror import stored_catalog
+from tenants.cluster.namespaces import label_of
 from tenants.cluster.snapshot import Sighting, Snapshot
-from tenants.history.recorder import Recorder
-from tenants.models import MirrorState, Tenant, TenantFolder
+from tenants.history.recorder import Recorder, overridden_for_good
+from tenants.models import MirrorState, Namespace, Tenant, TenantFolder
 
 _CLOCKS = ("observed_at", "confirmed_at")
 _FIELDS = [field.attname for field in Tenant._meta.concrete_fields if field.attname not in _CLOCKS]
@@ -21,6 +25,8 @@ def store(snapshot: Snapshot) -> dict[str, Tenant]:
     state, now = MirrorState.lock(), snapshot.taken_at
     # Without a catalog every tenant would go on record as custom.
     recorder = Recorder(stored_catalog(), state, now) if state.catalog_known else None
+    if recorder and not snapshot.only:
+        recorder.note_unseen()
     named = Tenant.objects.named().select_related("folder", "last_event")
     rows = {row.name: row for row in (named.filter(name=snapshot.only) if snapshot.only else named)}
     for name in snapshot.sightings.keys() - rows.keys():
@@ -68,6 +74,8 @@ def _has_landed(row: Tenant, folder: TenantFolder, seen: Sighting) -> bool:
         return True
     if seen.tenant.recorded_plan != folder.plan:
         return False
+    if overridden_for_good(row, seen, times.now()):
+        return True
     # At first sight a Tenant that carries the patch, above a quota that is at rest, had it applied long ago.
     at_rest = row.observed_at is None and seen.quota and seen.quota.wanted == seen.quota.enforced
     return (seen.tenant.ceiling if at_rest else seen.enforced) == parse_all(folder.hard)
@@ -85,24 +93,50 @@ def _copy(row: Tenant, seen: Sighting | None, surveyed: bool) -> None:
     row.installed_apps, row.max_apps = tenant.installed_apps, tenant.max_apps
     row.unreadable = seen.refusal or seen.quota_problem
     row.has_quota, row.hard = seen.quota is not None, spell_all(seen.ceiling)
-    row.other_quotas = [
-        {"name": each.name, "scoped": each.scoped, "hard": spell_all(each.enforced), "used": spell_all(each.used)}
-        for each in seen.other_quotas
-    ]
+    row.other_quotas = [_stored_quota(each) for each in seen.other_quotas]
     row.used = ({} if surveyed or seen.refusal else row.used) | spell_all(seen.committed)
     if surveyed:
-        use = seen.use
-        row.needed = spell_all(use.amounts) if use else None
-        row.rejections = [_stored(each) for each in use.rejections] if use else []
-        row.use_problem = seen.use_problem or tenant.problem
+        _copy_use(row, seen)
         row.actual = spell_all(seen.actual.amounts) if seen.actual.amounts else None
         row.actual_source = seen.actual.source
 
 
-def _stored(rejection: Rejection) -> list[str]:
+def _copy_use(row: Tenant | Namespace, seen: Sighting) -> None:
+    use = seen.use
+    row.needed = spell_all(use.amounts) if use else None
+    row.rejections = [_stored_rejection(each) for each in use.rejections] if use else []
+    row.use_problem = seen.use_problem or seen.tenant.problem
+
+
+def _stored_quota(quota: Quota) -> dict[str, Any]:
+    return {
+        "name": quota.name,
+        "scoped": quota.scoped,
+        "hard": spell_all(quota.enforced),
+        "used": spell_all(quota.used),
+    }
+
+
+def _stored_rejection(rejection: Rejection) -> list[str]:
     amounts = (rejection.request, rejection.default_limit)
     return [rejection.workload, rejection.key, *(spell(rejection.key, a) for a in amounts if a is not None)]
 
 
-def stored_rejections(row: Tenant) -> list[Rejection]:
-    return [Rejection(workload, key, *map(parse, amounts)) for workload, key, *amounts in row.rejections]
+def stored_use(row: Tenant | Namespace) -> Use:
+    rejections = [Rejection(workload, key, *map(parse, amounts)) for workload, key, *amounts in row.rejections]
+    return Use(parse_all(row.needed or row.used), rejections)
+
+
+@transaction.atomic
+def store_strays(strays: list[Sighting]) -> None:
+    state = MirrorState.lock()
+    rows = []
+    for seen in strays:
+        row = Namespace(seen.tenant.namespace, label_of(seen.namespace), spell_all(seen.committed))
+        row.quotas = [_stored_quota(each) for each in (seen.quota, *seen.other_quotas) if each]
+        _copy_use(row, seen)
+        rows.append(row)
+    Namespace.objects.all().delete()
+    Namespace.objects.bulk_create(rows)
+    state.namespaces_read_at = times.now()
+    state.save()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from django.conf import settings
 from django.db import transaction
@@ -10,7 +10,7 @@ from django.db import transaction
 from gentian_console.errors import Refusal
 from gentian_console.gitops import deployments
 from gentian_console.gitops.head import Head
-from gentian_console.kube.cluster import ClusterError, connect
+from gentian_console.kube.cluster import ClusterError, NotServed, connect
 from gentian_console.kube.kinds import TENANT
 from gentian_console.locks import file_lock
 from gentian_console.modes import Mode, allows
@@ -19,7 +19,7 @@ from tenants.changes import seeding
 from tenants.cluster import git_mirror, mirror, reconciler, snapshot
 from tenants.cluster import sync as standalone
 from tenants.cluster.snapshot import Snapshot
-from tenants.history import samples
+from tenants.history import release, samples
 from tenants.models import MirrorState, Tenant, TenantFolder
 
 PATIENCE = 300
@@ -31,7 +31,7 @@ def run(only: str | None = None) -> list[str]:
         # What happened while nobody looked goes on record before the console changes anything.
         seen = this.observe()
         if this.apply_git():
-            seen = this.observe(surveyed=False)
+            seen = replace(this.observe(surveyed=False), strays=seen.strays)
         this.enforce(seen)
     return this.problems
 
@@ -70,8 +70,17 @@ class _Pass:
     def observe(self, *, surveyed: bool = True) -> Snapshot:
         if self.head:
             git_mirror.store_cluster_catalog()
-        taken = snapshot.take(connect(), self.only, surveyed=surveyed)
+        whole = surveyed and not self.only
+        try:
+            taken = snapshot.take(connect(), self.only, surveyed=surveyed)
+        except NotServed:
+            if whole:  # a newcomer sees their namespaces before they install anything
+                mirror.store_strays(snapshot.look_at_all(connect(), []))
+            raise
         self.rows = mirror.store(taken)
+        if whole:
+            mirror.store_strays(taken.strays)
+        release.finish_requested()
         return taken
 
     def apply_git(self) -> bool:

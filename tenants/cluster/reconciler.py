@@ -43,6 +43,12 @@ def enforce(cluster: Cluster, snapshot: Snapshot) -> Enforcement:
                 result.changed.append(seen.tenant)
         except (Rejected, _NotOurs, QuantityError) as error:
             result.problems[seen.tenant.name] = str(error)
+    for stray in snapshot.strays:
+        holder = namespaces.label_of(stray.namespace)
+        # Deleting it would leave whatever still runs there with no limit at all.
+        if holder in snapshot.sightings and stray.quota and is_ours(stray.quota.raw, holder):
+            left = f"Its former namespace {stray.tenant.namespace} still has a {QUOTA_NAME}, which no plan pays for."
+            result.problems.setdefault(holder, left)
     return result
 
 

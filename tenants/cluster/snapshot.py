@@ -75,6 +75,7 @@ class Snapshot:
     only: str | None  # the one tenant that it covers; with None, all
     surveyed: bool
     sightings: dict[str, Sighting]
+    strays: list[Sighting] = field(default_factory=list)  # namespaces that are no tenant's, if all were surveyed
 
 
 def take(cluster: Cluster, only: str | None = None, *, surveyed: bool = True) -> Snapshot:
@@ -84,13 +85,14 @@ def take(cluster: Cluster, only: str | None = None, *, surveyed: bool = True) ->
         sightings = [look_at(cluster, tenant, surveyed=surveyed) for tenant in tenants]
     else:
         sightings = look_at_all(cluster, tenants, surveyed=surveyed)
-    return Snapshot(times.now(), only, surveyed, {seen.tenant.name: seen for seen in sightings})
+    named = {seen.tenant.name: seen for seen in sightings if seen.tenant.name}
+    return Snapshot(times.now(), only, surveyed, named, [seen for seen in sightings if not seen.tenant.name])
 
 
 def look_at(cluster: Cluster, tenant: TenantObject, *, surveyed: bool = True) -> Sighting:
     """The tenant need not be in the cluster yet."""
     raw = cluster.get(NAMESPACE, tenant.namespace) if is_label(tenant.namespace) else None
-    holder = namespaces.label_of(raw) or _first_claims(_all_tenants(cluster)).get(tenant.namespace, "")
+    holder = namespaces.label_of(raw) or _first_claims(all_tenants(cluster)).get(tenant.namespace, "")
     seen = Sighting(tenant, namespaces.refusal(tenant.name, tenant.namespace, holder), raw)
     if not seen.refusal:
         _fill(cluster, {tenant.namespace: seen}, tenant.namespace, surveyed)
@@ -98,6 +100,7 @@ def look_at(cluster: Cluster, tenant: TenantObject, *, surveyed: bool = True) ->
 
 
 def look_at_all(cluster: Cluster, tenants: list[TenantObject], *, surveyed: bool = True) -> list[Sighting]:
+    """The tenants and then, if surveyed, a nameless tenant for each namespace that could be adopted."""
     existing = {raw["metadata"]["name"]: raw for raw in cluster.list(NAMESPACE)}
     claims = _first_claims(tenants)
     sightings = []
@@ -105,11 +108,14 @@ def look_at_all(cluster: Cluster, tenants: list[TenantObject], *, surveyed: bool
         raw = existing.get(tenant.namespace)
         holder = namespaces.label_of(raw) or claims[tenant.namespace]
         sightings.append(Sighting(tenant, namespaces.refusal(tenant.name, tenant.namespace, holder), raw))
+    for name, raw in existing.items() if surveyed else ():
+        if not (name in claims or namespaces.is_system(name) or raw["metadata"].get("deletionTimestamp")):
+            sightings.append(Sighting(TenantObject.read({"spec": {"isolation": {"namespace": name}}}), namespace=raw))
     _fill(cluster, {seen.tenant.namespace: seen for seen in sightings if not seen.refusal}, None, surveyed)
     return sightings
 
 
-def _all_tenants(cluster: Cluster) -> list[TenantObject]:
+def all_tenants(cluster: Cluster) -> list[TenantObject]:
     try:
         return [TenantObject.read(raw) for raw in cluster.list(TENANT)]
     except NotServed:

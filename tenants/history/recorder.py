@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Max, Min, Q, QuerySet
 
 from gentian_console.kube.quantity import spell_all
 from plans.catalog import Catalog
@@ -83,6 +83,21 @@ class Recorder:
         row.settled_plan = seen.tenant.recorded_plan if seen.enforced and not _is_pending(row) else ""
         return dating
 
+    def note_unseen(self) -> None:
+        """Tenants that git shows coming and going within an outage. Call before the others are followed."""
+        if not self._is_outage(self.state.recorded_at):
+            return
+        missed = Change.objects.filter(kind=Change.Kind.TENANT, seen_at__gte=self.state.recorded_at)
+        spans = missed.values_list("name").annotate(first=Min("committed_at"), last=Max("committed_at"))
+        for name, first, last in spans:
+            start, end = max(first, self.state.recorded_at), min(last, self.now)
+            known = Tenant.objects.named().filter(name=name)
+            if start < end and not known.filter(~Q(uid="") | Q(folder__isnull=False)).exists():
+                row = known.first() or Tenant.objects.create(name=name)
+                Stay.objects.create(tenant=row, start=start, watched_from=start, end=end)
+                self._unknown(row, start, end)
+                known.update(left_at=end)
+
     def _close(self, row: Tenant, seen: Sighting | None) -> None:
         confirmed = row.confirmed_at or self.now
         same = seen is not None and seen.tenant.uid == row.uid
@@ -116,17 +131,24 @@ class Recorder:
         plans = list(_patch_changes(row).filter(seen_at__gte=since).values_list("plan", flat=True))
         if row.was_pending:
             plans += _patch_changes(row).filter(seen_at__lt=since).values_list("plan", flat=True)[:1]
+        if not row.settled_plan:  # with no patch, its own file and the shared defaults set its ceiling
+            sources = Q(kind=Change.Kind.TENANT, name=row.name, sets_plan=False) | Q(kind=Change.Kind.DEFAULTS)
+            plans += ["?"] * Change.objects.filter(sources, seen_at__gte=since).count()
         return len(plans) > 1 and set(plans) != {Standing.after(row.last_event).plan}
 
     def _update(self, row: Tenant, seen: Sighting, dating: Dating) -> None:
+        settled = row.settled_plan
         if seen.caught_up:
             row.settled_plan = seen.tenant.recorded_plan
+        if settled != row.settled_plan or (self._is_outage(row.confirmed_at) and spell_all(seen.ceiling) != row.hard):
+            row.in_doubt_since = None  # what was in doubt was something else
         row.confirmed_at, row.was_pending = self.now, _is_pending(row)
         standing = self._standing(row, seen)
         if standing == Standing.after(row.last_event):
             row.in_doubt_since = None
             return
-        if standing.drifted or not standing.plan or not seen.caught_up:
+        against_git = row.git and row.git.plan not in ("", standing.plan) and not _is_pending(row)
+        if standing.drifted or not standing.plan or not seen.caught_up or against_git:
             # This may be a hand edit that is about to be put back.
             row.in_doubt_since = row.in_doubt_since or dating.at
             if self.now - row.in_doubt_since < GRACE:
@@ -145,6 +167,8 @@ class Recorder:
                 plan = last.to_plan
             drifted = last is not None and last.to_plan == plan and last.drifted
         listed = self.catalog.get(plan)
+        if not listed and last and last.to_plan == plan and _is_pending(row):
+            return Standing(plan, last.product_sku, drifted)  # the plan was removed behind a tenant that is leaving it
         return Standing(plan, listed.sku if listed else "", drifted)
 
     def _write(self, row: Tenant, standing: Standing, dating: Dating, ceiling: dict[str, str]) -> None:
@@ -183,7 +207,15 @@ def _touched(seen: Sighting, since: datetime) -> bool:
 
 
 def _patch_changes(row: Tenant) -> QuerySet[Change]:
-    return Change.objects.filter(kind=Change.Kind.TENANT, name=row.name, touches_patch=True).order_by("-pk")
+    return Change.objects.filter(kind=Change.Kind.TENANT, name=row.name, sets_plan=True).order_by("-pk")
+
+
+def overridden_for_good(row: Tenant, seen: Sighting, now: datetime) -> bool:
+    """Whether the patch has reached the quota long since, with other values: something overrides it."""
+    if not (row.git and row.git.pending_since and now - row.git.pending_since > STUCK and seen.caught_up):
+        return False
+    change, written = _patch_changes(row).first(), _written(seen)
+    return change is not None and written is not None and written >= min(change.committed_at, change.seen_at)
 
 
 def _cause(row: Tenant, event: PlanEvent) -> Change | None:

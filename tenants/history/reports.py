@@ -7,7 +7,7 @@ from datetime import datetime
 from gentian_console import times
 from gentian_console.access.actors import Actor
 from gentian_console.access.decisions import require
-from gentian_console.access.rights import READ_CLUSTER
+from gentian_console.access.rights import READ_PLANS
 from gentian_console.times import Window
 from tenants import models
 from tenants.history.intervals import FOREVER, Event, Record, Report, Stay, resolve
@@ -26,7 +26,7 @@ def tenant_report(actor: Actor, name: str, window: Window) -> Report:
 
 def cluster_report(actor: Actor, window: Window) -> list[Report]:
     """Of every tenant that is there now, or was during the window."""
-    require(actor, READ_CLUSTER)
+    require(actor, READ_PLANS)
     window.check_span(*_LONGEST)
     observed_at()
     tenants = list(Tenant.objects.only("name", "uid", "confirmed_at", "released_at").order_by("name", "pk"))

@@ -10,22 +10,22 @@ from gentian_console.documents import Unreadable, dig
 from gentian_console.gitops import layout
 from gentian_console.gitops.commits import Commit
 from gentian_console.gitops.head import Head
-from gentian_console.names import one_line
-from tenants.manifest import PLAN_ANNOTATION, SET_BY_ANNOTATION
+from gentian_console.kube.quantity import Amounts
+from tenants.manifest import TenantObject
 from tenants.models import Change
 
 
 def read_changes(head: Head, after: str) -> list[Change]:
     commits = head.log(layout.cluster_folder(), after)
-    blobs = {blob for each in commits for path, blob in each.files.items() if path.endswith(layout.PATCH_FILE)}
-    patches = head.blobs(sorted(blobs - {""}))
+    patches = [each.files[path] for each in commits for path in each.files if path.endswith(layout.PATCH_FILE)]
+    texts = head.blobs(sorted({blob for pair in patches for blob in pair if blob}))
     changes = []
     for commit in commits:
         for kind, name in dict.fromkeys(_subjects(commit)):
             change = _change(commit, kind, name)
-            if kind == Change.Kind.TENANT and layout.patch_file(name) in commit.files:
-                change.touches_patch = True
-                change.plan, change.set_by = _annotations(patches.get(commit.files[layout.patch_file(name)], ""))
+            if kind == Change.Kind.TENANT and (blobs := commit.files.get(layout.patch_file(name))):
+                before, after = (_choice(texts.get(blob, "")) for blob in blobs)
+                change.sets_plan, change.plan = before != after, after[0]
             changes.append(change)
     return changes
 
@@ -38,6 +38,8 @@ def _subjects(commit: Commit) -> Iterator[tuple[str, str]]:
             yield Change.Kind.PLAN, match[1]
         elif path == layout.notice_file():
             yield Change.Kind.NOTICE, "default"
+        elif path.startswith(f"{layout.shared_component()}/"):
+            yield Change.Kind.DEFAULTS, "tenant-defaults"
 
 
 def _change(commit: Commit, kind: str, name: str) -> Change:
@@ -57,9 +59,13 @@ def _change(commit: Commit, kind: str, name: str) -> Change:
     )
 
 
-def _annotations(patch: str) -> tuple[str, str]:
+def _choice(patch: str) -> tuple[str, Amounts]:
+    """What a patch says of the plan. An edit to anything else in it, such as maxApps, is no move."""
     try:
-        found = dig(documents.load(patch, layout.PATCH_FILE), "metadata", "annotations")
+        document = documents.load(patch, layout.PATCH_FILE)
     except Unreadable:
-        return "", ""
-    return one_line(str(dig(found, PLAN_ANNOTATION) or "")), one_line(str(dig(found, SET_BY_ANNOTATION) or ""))
+        return "", {}
+    said = TenantObject.read(
+        {"metadata": {"annotations": dig(document, "metadata", "annotations")}} | {"spec": document.get("spec")}
+    )
+    return said.recorded_plan, said.ceiling

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.console import Console
+from tests.support.control_plane import write_kubeconfig
 from tests.support.processes import eventually
 from tests.support.programs import ROOT
 from tests.support.remote import git
@@ -113,3 +114,25 @@ def test_an_installed_wheel_serves_the_demo_where_a_move_lands_and_survives_a_re
     assert "holds a demo's sample data" in console.attempt("serve").stderr
     with Console(tmp_path, installed, GENTIAN_DATA_DIR=str(tmp_path / "real")).serving() as http:
         assert "sample data" not in http.get("/sign-in").text
+
+
+def test_doctor_says_what_to_mend_and_then_that_all_is_well(real_cluster, control_plane, remote, settings, tmp_path):
+    account = "/api/v1/namespaces/default/serviceaccounts"
+    control_plane.http.post(account, json={"metadata": {"name": "powerless"}})
+    token = control_plane.http.post(f"{account}/powerless/token", json={}).json()["status"]["token"]
+    powerless = write_kubeconfig(tmp_path / "powerless", control_plane.url, token, control_plane.authority)
+    console = Console(tmp_path, GENTIAN_MODE="standalone", GENTIAN_REPO=settings.GENTIAN_REPO, KUBECONFIG=powerless)
+
+    done = console.attempt("doctor")
+
+    assert (done.returncode, done.stderr) == (1, "CommandError: To mend: cluster rights, CRDs, repository, sign-in.\n")
+    for words in (
+        "list pods, ",
+        "patch tenants.gentianos.io/status",
+        "only folders for: test",
+        "gentian-console adduser",
+    ):
+        assert words in done.stdout
+    console.env |= {"KUBECONFIG": settings.KUBECONFIG, "GENTIAN_CLUSTER": "test", "GENTIAN_METRICS": "true"}
+    console.administrator()
+    assert "5 plans and 2 tenants" in console.run("doctor")

@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from gentian_console import documents
+from gentian_console import documents, times
 from plans.seed import ladder
 
 CLUSTER = "clusters/test"
@@ -29,7 +29,8 @@ _ENVIRONMENT = {
 
 def git(folder, *arguments):
     command = ["git", "-C", folder, *arguments]
-    return subprocess.run(command, env=_ENVIRONMENT, check=True, capture_output=True).stdout.decode()
+    dates = {f"GIT_{role}_DATE": times.now().isoformat() for role in ("AUTHOR", "COMMITTER")}  # the test's clock
+    return subprocess.run(command, env=_ENVIRONMENT | dates, check=True, capture_output=True).stdout.decode()
 
 
 def tenant_files(name, spec="", kustomization=KUSTOMIZATION):

@@ -157,3 +157,28 @@ def test_a_tenant_that_is_being_deleted_is_left_alone_and_its_record_closed(on_b
     assert on_base.all(QUOTA) == []
     assert list(PlanEvent.objects.order_by("number").values_list("to_plan", flat=True)) == ["base", ""]
     cluster.patch(TENANT, "corp", {"metadata": {"finalizers": None}})
+
+
+@pytest.mark.parametrize(("spec", "cause"), [("  apps: {a: 1}\n", "apps"), ("  odd: .nan\n", "JSON cannot")])
+def test_a_value_of_the_wrong_type_in_one_tenant_stops_no_other(on_base, remote, spec, cause):
+    remote.push(tenant_files("a-typo", spec))
+    on_base.edit_quota(hard={"limits.cpu": "999"})
+
+    (problem,) = passes.run()
+
+    assert problem.startswith("Tenant a-typo")
+    assert cause in problem or "json" in problem
+    assert on_base.quota() == BASE
+
+
+def test_a_quota_left_in_a_former_namespace_is_reported(admin, on_base, remote):
+    remote.push(
+        {
+            "tenants/corp/tenant.yaml": tenant_files("corp", "  isolation: {namespace: new}\n")[
+                "tenants/corp/tenant.yaml"
+            ]
+        }
+    )
+    passes.run()
+    passes.run()
+    assert "former namespace tenant-corp" in admin.state()["problems"][0]

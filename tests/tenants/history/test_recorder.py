@@ -11,6 +11,7 @@ from gentian_console.kube.cluster import ClusterError
 from gentian_console.kube.kinds import TENANT
 from plans.seed import ladder
 from tenants.cluster import passes, reconciler, snapshot, sync
+from tenants.manifest import PLAN_ANNOTATION
 from tenants.models import MirrorState, PlanEvent, Tenant
 from tests.support.callers import CLUSTER, accepted
 from tests.support.remote import DEFAULTS, HEADER, plan_files, tenant_files
@@ -285,3 +286,69 @@ def test_many_workers_write_one_event(admin, corp):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(passes.run, ["corp", None, "corp", None]))
     assert events("number", "to_plan") == [(1, "base")]
+
+
+def test_a_patch_that_lands_with_other_values_becomes_drift(on_base, admin, remote, clock):
+    patch = remote.read("tenants/corp/resource-plan.yaml").replace('    cpu: "8"\n', "")  # the default shows through
+    remote.push({"tenants/corp/resource-plan.yaml": patch})
+    for _ in range(6):
+        passes.run()
+        clock.advance(minutes=4)
+
+    assert (admin.state()["drifted"], "pendingPlan" in admin.state()) == (True, False)
+    assert events("drifted") == [(False,), (True,)]
+
+
+def test_several_edits_to_a_tenants_own_file_during_an_outage_are_a_gap(clock, corp, remote, wait_until, report):
+    remote.push(tenant_files("plain", BASE_QUOTAS, NO_DEFAULTS))
+    passes.run()
+    wait_until("2026-01-02")
+    for quotas in (BASE_QUOTAS.replace("cpu: 8", "cpu: 64"), BASE_QUOTAS):
+        clock.advance(days=5)
+        remote.push(tenant_files("plain", quotas, NO_DEFAULTS))
+        another_operator_enforces(corp.cluster)
+    passes.run()
+
+    assert [(gap["from"][:10], gap["to"][:10]) for gap in report("plain")["gaps"]] == [("2026-01-02", "2026-01-12")]
+
+
+def test_a_doubt_from_before_an_outage_does_not_backdate_another_plan(on_base, admin, clock, settings, wait_until):
+    settings.GENTIAN_MODE = "commit"
+    wait_until("2026-01-02")
+    on_base.edit_quota(hard={"limits.cpu": "99"})
+    passes.run()
+    clock.set("2026-01-25")
+    on_base.cluster.patch(TENANT, "corp", {"metadata": {"annotations": {PLAN_ANNOTATION: "nodes-8"}}})
+    on_base.edit_quota(hard={"limits.cpu": "8"})
+    clock.set("2026-01-26")
+    passes.run()
+
+    assert [(plan, at.day) for plan, at in events("to_plan", "occurred_at")][1:] == [("nodes-8", 25)]
+
+
+def test_a_tenant_that_came_and_went_during_an_outage_is_an_unknown_gap(on_base, admin, clock, wait_until, report):
+    wait_until("2026-01-02")
+    clock.set("2026-01-05")
+    accepted(admin.put(f"{CLUSTER}/tenants/brief", {}))
+    clock.set("2026-01-25")
+    accepted(admin.send("DELETE", f"{CLUSTER}/tenants/brief"))
+    passes.run()
+
+    assert report("brief")["gaps"] == [
+        {"from": "2026-01-05T00:00:00Z", "to": "2026-01-25T00:00:00Z", "reason": "unknown"}
+    ]
+
+
+def test_an_edit_to_the_patch_that_changes_no_plan_is_no_move(on_base, admin, remote):
+    on_base.run_pod(cpu="5")
+    commit = accepted(admin.move("corp", "nodes-2", force=True))["commit"]
+    file = "tenants/corp/resource-plan.yaml"
+    remote.push({file: remote.read(file) + "    maxApps: 3\n"})
+    passes.run()
+    assert events("commit", "forced")[-1] == (commit, True)
+
+
+def test_a_hand_edit_of_the_annotation_that_is_put_back_leaves_no_event(on_base):
+    on_base.cluster.patch(TENANT, "corp", {"metadata": {"annotations": {PLAN_ANNOTATION: "typo"}}})
+    passes.run()
+    assert events("to_plan") == [("base",)]

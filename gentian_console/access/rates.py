@@ -1,0 +1,26 @@
+"""The limit on writes."""
+
+import math
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from gentian_console.access.models import WriteCount
+from gentian_console.errors import TooMany
+
+WRITES_A_MINUTE = 600
+_MINUTE = timedelta(minutes=1)
+
+
+@transaction.atomic
+def count_write(caller: str) -> None:
+    """A caller's minute begins with its first write."""
+    now = timezone.now()
+    WriteCount.objects.filter(since__lte=now - _MINUTE).delete()
+    row, _ = WriteCount.objects.select_for_update().get_or_create(caller=caller, defaults={"since": now})
+    if row.count >= WRITES_A_MINUTE:
+        wait = math.ceil((row.since + _MINUTE - now).total_seconds())
+        raise TooMany(f"That is over {WRITES_A_MINUTE} writes in a minute. Try again in {wait} s.", wait)
+    row.count += 1
+    row.save()

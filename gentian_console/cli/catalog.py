@@ -1,0 +1,96 @@
+"""kubectl gentian resources catalog, and kubectl gentian resources ordering"""
+
+from typing import Annotated
+
+import typer
+
+from gentian_console.cli import tables
+from gentian_console.cli.client import Client, read_file, segment
+from gentian_console.cli.output import DryRun, File, Format, Output, Reason, group, show, show_change, tell
+
+plans = group("The plans on sale.")
+ordering = group("The notice that tells tenants how to order.")
+
+
+@plans.callback(invoke_without_command=True)
+def list_by_default(context: typer.Context, output: Output = Format.TABLE) -> None:
+    if context.invoked_subcommand is None:
+        list_plans(output)
+
+
+@plans.command("list")
+def list_plans(output: Output = Format.TABLE) -> None:
+    """The plans by tier, with how many tenants each has."""
+    client = Client()
+    answer = client.get(f"{client.cluster}/resource-plans")
+    rows = [
+        [
+            *map(plan.get, ("name", "displayName", "tier")),
+            *tables.quotas(plan),
+            len(plan.get("tenants", [])),
+            tables.flags(plan, "default", "retired"),
+        ]
+        for plan in answer["plans"]
+    ]
+    notes = [*answer.get("problems", {}).values()]
+    notes += [] if answer["tenantsKnown"] else ["The cluster cannot be read, so the tenant counts may be off."]
+    show(output, answer, (["plan", "name", "tier", *tables.QUOTA_COLUMNS, "tenants", "notes"], rows), *notes)
+
+
+@plans.command("set")
+def set_plan(
+    name: str,
+    file: File,
+    dry_run: DryRun = False,
+    start_billing: Annotated[
+        bool, typer.Option("--start-billing", help="Confirm that custom tenants with these quotas go on the plan.")
+    ] = False,
+    reason: Reason = "",
+    output: Output = Format.TABLE,
+) -> None:
+    """Add or change a plan. New quotas reach its tenants in the same commit."""
+    client, query = Client(), {"dryRun": dry_run, "startBilling": start_billing}
+    path = f"{client.cluster}/resource-plans/{segment(name)}"
+    answer = client.call("PUT", path, read_file(file), query=query, reason=reason)
+    for key, label in (("tenants", "Tenants touched"), ("newlyBilled", "Billing starts for")):
+        tell(f"{label}: {', '.join(answer[key])}" if key in answer and output == Format.TABLE else "")
+    show_change(output, answer, f"Committed the plan {name}.")
+
+
+@plans.command()
+def remove(name: str, reason: Reason = "", output: Output = Format.TABLE) -> None:
+    """Remove a plan that has no tenants."""
+    client = Client()
+    answer = client.call("DELETE", f"{client.cluster}/resource-plans/{segment(name)}", reason=reason)
+    show_change(output, answer, f"Removed the plan {name}.")
+
+
+@ordering.callback(invoke_without_command=True)
+def show_by_default(context: typer.Context, output: Output = Format.TABLE) -> None:
+    if context.invoked_subcommand is None:
+        show_notice(output)
+
+
+@ordering.command("show")
+def show_notice(output: Output = Format.TABLE) -> None:
+    """The notice, in each of its languages."""
+    client = Client()
+    answer = client.get(f"{client.cluster}/plan-ordering")
+    notice = answer.get("ordering", {"text": {}})
+    rows = [*notice["text"].items(), *((key, value) for key, value in notice.items() if key != "text")]
+    show(output, answer, (["field", "value"], rows) if rows else None, "" if rows else "No notice is set.")
+
+
+@ordering.command("set")
+def set_notice(file: File, reason: Reason = "", output: Output = Format.TABLE) -> None:
+    """Set the notice."""
+    client = Client()
+    answer = client.call("PUT", f"{client.cluster}/plan-ordering", read_file(file), reason=reason)
+    show_change(output, answer, "Committed the notice.")
+
+
+@ordering.command()
+def clear(reason: Reason = "", output: Output = Format.TABLE) -> None:
+    """Remove the notice."""
+    client = Client()
+    show_change(output, client.call("DELETE", f"{client.cluster}/plan-ordering", reason=reason), "Cleared the notice.")

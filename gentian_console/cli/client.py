@@ -1,0 +1,112 @@
+"""Talking to the console, and remembering where it is."""
+
+import json
+import os
+import sys
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+TIMEOUT = 120  # a write may wait 30 s for the repository, and retry for 30 more
+LOGIN = "kubectl gentian login --server"
+
+
+class Failure(Exception):
+    """Ends the command with one line, and status 1."""
+
+
+@dataclass(frozen=True)
+class Login:
+    server: str
+    token: str
+
+    @staticmethod
+    def file() -> Path:
+        return Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser() / "gentian/login.json"
+
+    @classmethod
+    def find(cls) -> "Login":
+        try:
+            saved = cls(**json.loads(cls.file().read_bytes()))
+        except (OSError, ValueError, TypeError):
+            saved = cls("", "")
+        server = os.environ.get("GENTIAN_SERVER", "").strip().rstrip("/") or saved.server
+        # The saved token never goes to a server that it was not made for.
+        token = os.environ.get("GENTIAN_TOKEN", "").strip() or (saved.token if server == saved.server else "")
+        if not (server and token):
+            raise Failure(f"Not signed in. Run `{LOGIN} {server or 'URL'}`, or set GENTIAN_SERVER and GENTIAN_TOKEN.")
+        return cls(server, token)
+
+    def save(self) -> None:
+        try:
+            self.file().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.file().touch(mode=0o600)
+            self.file().chmod(0o600)
+            self.file().write_text(json.dumps(asdict(self)))
+        except OSError as error:
+            raise Failure(f"Cannot save the sign-in to {self.file()}: {error.strerror}.") from None
+
+
+def segment(name: str) -> str:
+    """A name as one step of a path. Dots are escaped too, or `..` would be a step back."""
+    return quote(name, safe="").replace(".", "%2E")
+
+
+class Client:
+    def __init__(self, login: Login | None = None) -> None:
+        self.login = login or Login.find()
+
+    @cached_property
+    def cluster(self) -> str:
+        return f"clusters/{segment(self.call('GET', 'me')['cluster'])}"
+
+    def get(self, path: str, **query: Any) -> Any:
+        return self.call("GET", path, query=query)
+
+    def call(
+        self, method: str, path: str, body: Any = None, *, query: dict[str, Any] | None = None, reason: str = ""
+    ) -> Any:
+        """A body of bytes is a person's file. The server reads it, as YAML or JSON."""
+        import httpx
+
+        server, token = self.login.server, self.login.token
+        if urlsplit(server).scheme not in ("http", "https"):
+            raise Failure(f"{server!r} is not an address. Write it as https://console.example.com.")
+        if not (token.isascii() and token.isprintable()):
+            raise Failure("The token holds characters that no token has. Copy it again.")
+        raw = isinstance(body, bytes)
+        headers = {
+            b"Authorization": f"Bearer {token}".encode(),
+            b"Content-Type": b"application/yaml" if raw else b"application/json",
+            b"X-Gentian-Reason": " ".join(reason.split()).encode(errors="replace"),
+        }
+        try:
+            response = httpx.request(
+                method,
+                f"{server}/v1/{path}",
+                content=body if raw or body is None else json.dumps(body),
+                params={key: value for key, value in (query or {}).items() if value},
+                headers=headers,
+                timeout=httpx.Timeout(TIMEOUT, connect=5),
+            )
+            answer = response.json()
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise Failure(f"Cannot reach {server} ({error}). Check the address, and that the console is up.") from None
+        except ValueError:
+            answer = None
+        if not isinstance(answer, dict) or (response.is_error and "error" not in answer):
+            raise Failure(f"{server} answered HTTP {response.status_code}, but not as the console. Check the address.")
+        if response.status_code == 401:
+            raise Failure(f"{answer['error']} Make a new one at {server}/tokens, then run `{LOGIN} {server}`.")
+        if response.is_error:
+            raise Failure(answer["error"])
+        return answer
+
+
+def read_file(name: str) -> bytes:
+    try:
+        return sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+    except OSError as error:
+        raise Failure(f"Cannot read {name}: {error.strerror}.") from None

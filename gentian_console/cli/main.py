@@ -1,0 +1,52 @@
+"""Exit status: 0 done, 1 refused or failed, 2 wrong use, 3 a report that is incomplete."""
+
+import sys
+from getpass import getpass
+from typing import Annotated, Any
+
+import typer
+
+from gentian_console.cli import resources, tenants
+from gentian_console.cli.client import Client, Failure, Login
+from gentian_console.cli.output import group, tell
+
+app = group("Resource plans for Kubernetes tenants.", no_args_is_help=True, pretty_exceptions_enable=False)
+app.add_typer(resources.app, name="resources")
+app.add_typer(tenants.app, name="tenants")
+app.command()(tenants.namespaces)
+
+
+@app.command()
+def login(server: Annotated[str, typer.Option(help="The console's address.")]) -> None:
+    """Sign in with a personal token, which is asked for or read from a pipe."""
+    server = server.strip().rstrip("/")
+    tell(f"Make a token at {server}/tokens, or with `gentian-console token NAME`.")
+    token = (getpass("Token: ") if sys.stdin.isatty() else sys.stdin.readline()).strip()
+    if not token:
+        raise Failure("No token was given.")
+    me = Client(Login(server, token)).get("me")
+    Login(server, token).save()
+    tell(f"Signed in to the cluster {me['cluster']} as {me['name']}.", file=sys.stdout)
+
+
+def main() -> None:
+    try:
+        app()
+    except Failure as failure:
+        tell(f"Error: {failure}")
+        sys.exit(1)
+
+
+def complete() -> None:
+    """kubectl_complete-gentian, which kubectl runs to complete `kubectl gentian …`."""
+    *typed, last = sys.argv[1:] or [""]
+    command: Any = typer.main.get_command(app)
+    for word in typed:
+        command = getattr(command, "commands", {}).get(word, command)
+    options = {name: param for param in command.params for name in param.opts if name.startswith("-")}
+    if typed and typed[-1] in options and not options[typed[-1]].is_flag:
+        choices = list(getattr(options[typed[-1]].type, "choices", []))
+    else:
+        choices = list(options if last.startswith("-") else getattr(command, "commands", []))
+    # The last line tells kubectl whether to offer file names as well.
+    print(*(each for each in choices if each.startswith(last)), ":4" if choices else ":0", sep="\n")

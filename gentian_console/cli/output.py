@@ -1,0 +1,94 @@
+"""An answer as a table for people, or as JSON, YAML or CSV for scripts."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from gentian_console.names import one_line
+from gentian_console.spreadsheets import to_csv
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    YAML = "yaml"
+    CSV = "csv"
+
+
+Output = Annotated[Format, typer.Option("--output", "-o", help="A table, or a format for scripts.")]
+Tenant = Annotated[str, typer.Option("--tenant", "-t", help="The tenant's name.")]
+File = Annotated[str, typer.Option("--file", "-f", help="JSON or YAML: the fields or a whole manifest. - is stdin.")]
+Reason = Annotated[str, typer.Option(help="Goes into the commit and the log.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Run every check and show the diff, with no commit.")]
+Force = Annotated[bool, typer.Option("--force", help="Go ahead although it does not fit. This is recorded.")]
+
+Table = tuple[Sequence[str], Iterable[Sequence[Any]]]
+
+
+def group(purpose: str, **options: Any) -> typer.Typer:
+    # Plain help, since loading rich for it would take longer than all the rest.
+    settings = {"help_option_names": ["-h", "--help"]}
+    return typer.Typer(help=purpose, rich_markup_mode=None, context_settings=settings, **options)
+
+
+def show(form: Format, answer: Any, table: Table | None = None, *notes: str) -> None:
+    """Notes stand under a table. Beside CSV they go to standard error, and JSON and YAML hold them already."""
+    if form == Format.JSON:
+        print(json.dumps(answer, indent=2, ensure_ascii=False))
+    elif form == Format.YAML:
+        from gentian_console import documents
+
+        print(documents.dump(answer), end="")
+    elif form == Format.CSV:
+        columns, rows = table or (list(answer), [answer.values()])
+        sys.stdout.write(to_csv(columns, rows))
+        tell(*notes if table else ())
+    else:
+        if table:
+            print_table(table)
+        tell(*notes, file=sys.stdout)
+
+
+def tell(*lines: str, file: Any = None) -> None:
+    for line in filter(None, lines):
+        print(one_line(line), file=file or sys.stderr)  # people's text must not steer the terminal
+
+
+def print_table(table: Table) -> None:
+    from rich.console import Console
+    from rich.table import Table as RichTable
+
+    drawn = RichTable(box=None, pad_edge=False)
+    for column in table[0]:
+        drawn.add_column(column.upper(), overflow="fold", no_wrap=column != table[0][-1])
+    for row in table[1]:
+        drawn.add_row(*(one_line("-" if cell in (None, "") else str(cell)) for cell in row))
+    console = Console(markup=False, emoji=False, highlight=False)
+    # In a pipe or a narrow terminal, long lines are better than cut ones.
+    needed = console.measure(drawn, options=console.options.update(max_width=10_000)).maximum
+    if not console.is_terminal or needed - console.width > 60:
+        console.width = needed
+    with console.capture() as captured:
+        console.print(drawn)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def show_change(form: Format, answer: Any, done: str = "") -> None:
+    """The answer to a write, or to its dry run, which ends with status 1 if the write would be refused."""
+    warnings = [f"Warning: {warning}" for warning in answer.get("warnings", [])]
+    if answer["status"] != "preview":
+        commit = answer.get("commit") and f"Commit {answer['commit'][:12]}"
+        message = answer.get("message") or (done if answer["status"] != "unchanged" else "Nothing to change.")
+        show(form, answer, None, message, commit, *warnings)
+        return
+    refusals = [f"Does not fit: {each['tenant']}: {each['message']}" for each in answer["shortfalls"]]
+    refusals += [f"Refused: {answer['blocked']}"] if "blocked" in answer else []
+    if form == Format.TABLE:
+        print("".join(c for c in answer["diff"] if c.isprintable() or c == "\n") or "Nothing would change.")
+    show(form, answer, None, *(refusals or ["It fits." if answer["fits"] else ""]), *warnings, "Nothing was committed.")
+    if refusals:
+        raise typer.Exit(1)

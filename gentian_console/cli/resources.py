@@ -1,0 +1,175 @@
+"""kubectl gentian resources"""
+
+import re
+import time
+from typing import Annotated, Any
+
+import typer
+
+from gentian_console.cli import catalog, tables
+from gentian_console.cli.client import Client, Failure, segment
+from gentian_console.cli.output import (
+    DryRun,
+    Force,
+    Format,
+    Output,
+    Reason,
+    Tenant,
+    group,
+    print_table,
+    show,
+    show_change,
+    tell,
+)
+
+app = group("Plans, ceilings, use and reports.", no_args_is_help=True)
+app.add_typer(catalog.plans, name="catalog")
+app.add_typer(catalog.ordering, name="ordering")
+
+From = Annotated[str, typer.Option("--from", help="RFC 3339, or a UTC date. By default 30 days before --to.")]
+To = Annotated[str, typer.Option(help="Not included. By default now.")]
+INCOMPLETE = 3
+
+
+def path_of(tenant: str) -> str:
+    return f"tenants/{segment(tenant)}/resources"
+
+
+@app.command()
+def plans(tenant: Tenant, output: Output = Format.TABLE) -> None:
+    """The plans, and which of them a tenant could move to."""
+
+    def status(plan: Any) -> str:
+        return "current" if plan.get("current") else "fits" if plan["selectable"] else f"blocked: {plan['blocked']}"
+
+    answer = Client().get(f"{path_of(tenant)}/plans")
+    rows = [["*" if p.get("current") else " ", p["name"], *tables.quotas(p), status(p)] for p in answer["plans"]]
+    show(output, answer, (["current", "plan", *tables.QUOTA_COLUMNS, "status"], rows))
+
+
+@app.command("show")
+def show_state(tenant: Tenant, output: Output = Format.TABLE) -> None:
+    """A tenant's plan, ceiling and use."""
+    state = Client().get(path_of(tenant))
+    actual = state.get("actual", {})
+    rows = [
+        [m["resource"], m["used"], m["hard"], tables.percent(m.get("usedRatio")), actual.get(m["resource"])]
+        for m in state["quota"]
+    ]
+    if output == Format.TABLE:
+        print(f"{state['tenant']}: {tables.plan_of(state) or 'no plan'} ({tables.standing(state)})\n")
+    notes = [*state.get("problems", []), "" if actual else f"Actual use is {state['actualSource']}"]
+    show(
+        output, state, (["resource", "used", "ceiling", "full", "actual"], rows), *notes, f"As of {state['observedAt']}"
+    )
+
+
+@app.command("set")
+def set_plan(
+    tenant: Tenant,
+    plan: Annotated[str, typer.Option(help="The plan to move it to.")],
+    force: Force = False,
+    dry_run: DryRun = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait until the cluster enforces it.")] = False,
+    timeout: Annotated[int, typer.Option(min=1, help="Seconds that --wait waits.")] = 300,
+    reason: Reason = "",
+    output: Output = Format.TABLE,
+) -> None:
+    """Move a tenant to a plan."""
+    client = Client()
+    body = {"plan": plan, "force": force, "dryRun": dry_run}
+    show_change(output, client.call("PUT", f"{client.cluster}/{path_of(tenant)}", body, reason=reason))
+    if wait and not dry_run:
+        _await_plan(client, tenant, plan, timeout)
+
+
+def _await_plan(client: Client, tenant: str, plan: str, timeout: int) -> None:
+    started, told = time.monotonic(), -10.0
+    while (waited := time.monotonic() - started) < timeout:
+        state = client.get(path_of(tenant))
+        if state.get("pendingPlan", plan) != plan:
+            raise Failure(f"Someone has since moved {tenant} to {state['pendingPlan']}.")
+        if "pendingPlan" not in state and tables.plan_of(state) == plan and not state.get("drifted"):
+            tell(f"Enforced after {waited:.0f} s.")
+            return
+        if waited - told >= 10:
+            told = waited
+            tell(f"Waiting for the cluster to enforce {plan} ({waited:.0f} s)", *state.get("problems", []))
+        time.sleep(0.5)
+    raise Failure(f"{plan} is committed, but not enforced after {timeout} s. Check what applies git to the cluster.")
+
+
+@app.command()
+def report(
+    tenant: Tenant = "",
+    everyone: Annotated[bool, typer.Option("--all", help="Every tenant.")] = False,
+    start: From = "",
+    to: To = "",
+    month: Annotated[str, typer.Option(help="A UTC month, such as 2026-01.")] = "",
+    output: Output = Format.TABLE,
+) -> None:
+    """Billed intervals and gaps. Ends with status 3 if there is a gap."""
+    if bool(tenant) == everyone:
+        raise typer.BadParameter("give either --tenant or --all")
+    if month and (start or to):
+        raise typer.BadParameter("give either --month or --from and --to")
+    client = Client()
+    window = _month(month) if month else {"from": start, "to": to}
+    answer = client.get(f"{client.cluster}/resources/report" if everyone else f"{path_of(tenant)}/report", **window)
+    reports = answer["tenants"] if everyone else [answer]
+    rows = [row for each in reports for row in _report_rows(each)]
+    notes = [f"{each['tenant']} is missing: {each['reason']}" for each in answer.get("unavailable", [])]
+    notes += [f"{each['tenant']} is incomplete: it has gaps." for each in reports if each["incomplete"]]
+    show(output, answer, (["tenant", "plan", "sku", "from", "to", "seconds", "notes"], rows), *notes)
+    if notes:
+        raise typer.Exit(INCOMPLETE)
+
+
+def _month(text: str) -> dict[str, str]:
+    if not (match := re.fullmatch(r"(\d{4})-(0?[1-9]|1[0-2])", text.strip())):
+        raise typer.BadParameter(f"{text!r} is not a month such as 2026-01", param_hint="--month")
+    year, month = map(int, match.groups())
+    return {"from": f"{year}-{month:02}-01", "to": f"{year + month // 12}-{month % 12 + 1:02}-01"}
+
+
+def _report_rows(report: Any) -> list[list[Any]]:
+    def notes(each: Any) -> str:
+        return f"gap: {each['reason']}" if "reason" in each else tables.flags(each, "partial", "drifted", "estimated")
+
+    return [
+        [report["tenant"], *map(each.get, ("plan", "productSku", "from", "to", "seconds")), notes(each)]
+        for each in sorted(report["intervals"] + report["gaps"], key=lambda each: each["from"])
+    ]
+
+
+@app.command()
+def usage(
+    tenant: Tenant,
+    start: From = "",
+    to: To = "",
+    step: Annotated[int, typer.Option(min=0, help="Seconds per row. By default, 100 to 400 rows.")] = 0,
+    output: Output = Format.TABLE,
+) -> None:
+    """A tenant's committed use over time, as each step's peak."""
+    answer = Client().get(f"{path_of(tenant)}/usage", **{"from": start, "to": to, "stepSeconds": step})
+    rows = [[each["observedAt"], each.get("plan"), *tables.amounts(each["peakUsed"])] for each in answer["samples"]]
+    show(output, answer, (["observed", "plan", *tables.QUOTA_COLUMNS], rows), f"One row per {answer['stepSeconds']} s.")
+
+
+@app.command()
+def events(tenant: Tenant, output: Output = Format.TABLE) -> None:
+    """A tenant's plan events, and the attempts to change its plan."""
+    answer = Client().get(f"{path_of(tenant)}/events")
+    rows = [
+        [
+            *map(each.get, ("number", "occurredAt", "fromPlan", "toPlan", "actor")),
+            each.get("commit", "")[:12],
+            tables.flags(each, "forced", "drifted", "estimated"),
+        ]
+        for each in answer["events"]
+    ]
+    show(output, answer, (["number", "enforced", "from", "to", "by", "commit", "notes"], rows))
+    if output == Format.TABLE and answer["attempts"]:
+        print("\nAttempts:")
+        attempts = [list(map(each.get, ("at", "actor", "target", "outcome", "why"))) for each in answer["attempts"]]
+        print_table((["at", "by", "plan", "outcome", "why"], attempts))

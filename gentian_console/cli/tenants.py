@@ -1,0 +1,79 @@
+"""kubectl gentian tenants, and kubectl gentian namespaces"""
+
+from typing import Annotated, Any
+
+import typer
+
+from gentian_console.cli import tables
+from gentian_console.cli.client import Client, segment
+from gentian_console.cli.output import DryRun, Force, Format, Output, Reason, group, show, show_change
+
+app = group("List, add and remove tenants.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_tenants(output: Output = Format.TABLE) -> None:
+    """Every tenant, with its plan and its fullest resource."""
+
+    def row(state: Any) -> list[Any]:
+        fullest: Any = max(state["quota"], key=lambda meter: meter.get("usedRatio", 0), default={})
+        full = [tables.percent(fullest.get("usedRatio")), fullest.get("resource")]
+        return [state["tenant"], state.get("displayName"), tables.plan_of(state), *full, tables.standing(state)]
+
+    client = Client()
+    answer = client.get(f"{client.cluster}/resources")
+    rows = [row(state) for state in answer["tenants"]]
+    rows += [[each["tenant"], *[None] * 4, f"unavailable: {each['reason']}"] for each in answer["unavailable"]]
+    show(output, answer, (["tenant", "name", "plan", "full", "of", "state"], rows), f"As of {answer['observedAt']}")
+
+
+@app.command()
+def add(
+    name: str,
+    display_name: Annotated[str, typer.Option(help="The name that people read.")] = "",
+    namespace: Annotated[str, typer.Option("--namespace", "-n", help="A namespace to adopt.")] = "",
+    plan: Annotated[str, typer.Option(help="By default, the default plan.")] = "",
+    no_plan: Annotated[bool, typer.Option("--no-plan", help="Set no ceiling yet.")] = False,
+    force: Force = False,
+    dry_run: DryRun = False,
+    reason: Reason = "",
+    output: Output = Format.TABLE,
+) -> None:
+    """Add a tenant, or adopt a namespace as one."""
+    if plan and no_plan:
+        raise typer.BadParameter("give either --plan or --no-plan")
+    given = {"displayName": display_name, "namespace": namespace, "plan": plan, "force": force, "dryRun": dry_run}
+    body = {key: value for key, value in given.items() if value} | ({"plan": None} if no_plan else {})
+    client = Client()
+    show_change(output, client.call("PUT", f"{client.cluster}/tenants/{segment(name)}", body, reason=reason))
+
+
+@app.command()
+def remove(
+    name: str,
+    release: Annotated[bool, typer.Option("--release", help="Also free the name for another customer.")] = False,
+    reason: Reason = "",
+    output: Output = Format.TABLE,
+) -> None:
+    """Remove a tenant. Its namespace and its workloads stay."""
+    client = Client()
+    answer = client.call(
+        "DELETE", f"{client.cluster}/tenants/{segment(name)}", query={"release": release}, reason=reason
+    )
+    show_change(output, answer, f"{answer['status'].capitalize()} {name}. Its namespace stays.")
+
+
+def namespaces(output: Output = Format.TABLE) -> None:
+    """Namespaces that could be adopted, and the lowest plan that fits each."""
+    client = Client()
+    answer = client.get(f"{client.cluster}/namespaces")
+    rows = [
+        [
+            each["name"],
+            *tables.amounts(each["used"]),
+            ", ".join(quota["name"] for quota in each["quotas"]),
+            each.get("lowestPlan") or f"none: {each.get('blocked', 'no plan is on sale')}",
+        ]
+        for each in answer["namespaces"]
+    ]
+    show(output, answer, (["namespace", *tables.QUOTA_COLUMNS, "own quotas", "lowest plan"], rows))

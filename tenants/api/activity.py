@@ -1,0 +1,108 @@
+from typing import NotRequired, TypedDict
+
+from gentian_console.access.rights import READ_CLUSTER, READ_TENANT
+from gentian_console.times import rfc3339
+from gentian_console.web.access_api import DecisionAnswer, decision_answer
+from gentian_console.web.api import Call, operation, present
+from gentian_console.web.inputs import PageQuery, Text, page_of
+from tenants.history import activity
+from tenants.history.activity import Trail
+from tenants.models import PlanEvent
+
+
+class EventAnswer(TypedDict):
+    number: int
+    occurredAt: str
+    fromPlan: NotRequired[str]
+    toPlan: NotRequired[str]
+    productSku: NotRequired[str]
+    ceiling: dict[str, str]
+    drifted: NotRequired[bool]
+    estimated: NotRequired[bool]
+    actor: NotRequired[str]
+    commit: NotRequired[str]
+    forced: NotRequired[bool]
+
+
+def _event(event: PlanEvent) -> EventAnswer:
+    answer: EventAnswer = {"number": event.number, "occurredAt": rfc3339(event.occurred_at), "ceiling": event.ceiling}
+    answer |= present(fromPlan=event.from_plan, toPlan=event.to_plan, productSku=event.product_sku)
+    answer |= present(**{key: getattr(event, key) for key in ("drifted", "estimated", "actor", "commit", "forced")})
+    return answer
+
+
+class ChangeAnswer(TypedDict):
+    commit: str
+    kind: str
+    name: str
+    committedAt: str
+    author: str
+    subject: str
+    byHand: NotRequired[bool]
+    requestId: NotRequired[str]
+    via: NotRequired[str]
+    reason: NotRequired[str]
+    forced: NotRequired[str]
+    plan: NotRequired[str]
+    enforcedAt: NotRequired[str]
+    billedSeconds: NotRequired[int]
+
+
+def _change(trail: Trail) -> ChangeAnswer:
+    change = trail.change
+    answer: ChangeAnswer = {
+        "commit": change.commit,
+        "kind": change.kind,
+        "name": change.name,
+        "committedAt": rfc3339(change.committed_at),
+        "author": change.author_email or change.author_name,
+        "subject": change.subject,
+    }
+    answer |= present(
+        byHand=change.by_hand,
+        requestId=change.request_id,
+        via=change.via,
+        reason=change.reason,
+        forced=change.forced,
+        plan=change.plan,
+        enforcedAt=trail.event and rfc3339(trail.event.occurred_at),
+        billedSeconds=trail.interval and trail.interval.seconds,
+    )
+    return answer
+
+
+class EventsAnswer(TypedDict):
+    tenant: str
+    events: list[EventAnswer]
+    attempts: list[DecisionAnswer]
+    changes: list[ChangeAnswer]
+
+
+@operation(READ_TENANT, {200: EventsAnswer})
+def tenant_events(call: Call, tenant: str) -> EventsAnswer:
+    """A tenant's plan events, and the latest 500 attempts and commits to change its plan. Newest first."""
+    found = activity.tenant_activity(call.actor, tenant)
+    return {
+        "tenant": tenant,
+        "events": [_event(event) for event in found.events],
+        "attempts": [decision_answer(attempt) for attempt in found.attempts],
+        "changes": [_change(trail) for trail in found.trails],
+    }
+
+
+class ChangesQuery(PageQuery):
+    tenant = Text(required=False)
+
+
+class ChangesAnswer(TypedDict):
+    changes: list[ChangeAnswer]
+    next: NotRequired[int]
+
+
+@operation(READ_CLUSTER, {200: ChangesAnswer}, query=ChangesQuery)
+def list_changes(call: Call) -> ChangesAnswer:
+    """Every change in git, those made by hand too, with when it was enforced. Newest first."""
+    found, following = page_of(activity.changes(call.actor, call.query.get("tenant", "")), call.query)
+    answer: ChangesAnswer = {"changes": [_change(trail) for trail in activity.trails(found)]}
+    answer |= present(next=following)
+    return answer

@@ -1,0 +1,93 @@
+from typing import Literal, NotRequired, TypedDict
+
+from django.conf import settings
+from rest_framework.response import Response
+from rest_framework.serializers import BooleanField
+
+from gentian_console.access.rights import ADD_TENANT, READ_CLUSTER, REMOVE_TENANT
+from gentian_console.times import rfc3339
+from gentian_console.web.api import Call, operation, present
+from gentian_console.web.inputs import Flag, Input, Text
+from plans import fit
+from tenants import overview
+from tenants.api.moves import MoveAnswer, PreviewAnswer, move_answer, preview_answer
+from tenants.changes import membership
+from tenants.changes.membership import Newcomer
+from tenants.overview import Candidate
+
+
+class QuotaAnswer(TypedDict):
+    name: str
+    scoped: bool
+    hard: dict[str, str]
+    used: dict[str, str]
+
+
+class NamespaceAnswer(TypedDict):
+    name: str
+    used: dict[str, str]
+    quotas: list[QuotaAnswer]
+    lowestPlan: NotRequired[str]
+    blocked: NotRequired[str]
+    labelledFor: NotRequired[str]
+
+
+class NamespacesAnswer(TypedDict):
+    cluster: str
+    namespaces: list[NamespaceAnswer]
+    observedAt: str
+
+
+def _namespace(candidate: Candidate) -> NamespaceAnswer:
+    row = candidate.row
+    answer: NamespaceAnswer = {"name": row.name, "used": row.used, "quotas": row.quotas}
+    answer |= present(
+        lowestPlan=candidate.plan and candidate.plan.name,
+        blocked=row.use_problem or fit.in_words(candidate.obstacles),
+        labelledFor=row.labelled_for,
+    )
+    return answer
+
+
+@operation(READ_CLUSTER, {200: NamespacesAnswer})
+def list_namespaces(call: Call) -> NamespacesAnswer:
+    """Namespaces that could be adopted, with their use, their own quotas and the lowest plan that fits."""
+    found, observed_at = overview.candidates(call.actor)
+    namespaces = [_namespace(each) for each in found]
+    return {"cluster": settings.GENTIAN_CLUSTER, "namespaces": namespaces, "observedAt": rfc3339(observed_at)}
+
+
+class TenantBody(Input):
+    displayName = Text(required=False, max_length=128)
+    namespace = Text(required=False, max_length=63, help_text="To adopt one. By default, tenant-<name>.")
+    plan = Text(required=False, max_length=63, allow_null=True, help_text="By default the default plan. Null: none.")
+    force = Flag()
+    dryRun = Flag()
+
+
+@operation(ADD_TENANT, {200: MoveAnswer | PreviewAnswer, 202: MoveAnswer}, body=TenantBody)
+def add_tenant(call: Call, tenant: str) -> Response:
+    """Add a tenant, or adopt a namespace as one, in one guarded commit."""
+    body = call.body
+    newcomer = Newcomer(tenant, body.get("displayName", ""), body.get("namespace", ""), body.get("plan", ""))
+    if body["dryRun"]:
+        return preview_answer(membership.preview_add(call.actor, newcomer, force=body["force"]))
+    return move_answer(membership.add_tenant(call.actor, newcomer, force=body["force"]))
+
+
+class RemovalQuery(Input):
+    release = BooleanField(default=False, help_text="Frees the name for another customer, and archives the record.")
+
+
+class RemovalAnswer(TypedDict):
+    status: Literal["removed", "released"]
+    tenant: str
+    commit: NotRequired[str]
+
+
+@operation(REMOVE_TENANT, {200: RemovalAnswer, 202: RemovalAnswer}, query=RemovalQuery)
+def remove_tenant(call: Call, tenant: str) -> Response:
+    """Remove a tenant. Its namespace, its workloads and its history stay."""
+    if commit := membership.remove_tenant(call.actor, tenant, release=call.query["release"]):
+        return Response(RemovalAnswer(status="removed", tenant=tenant, commit=commit), 202)
+    return Response(RemovalAnswer(status="released", tenant=tenant))

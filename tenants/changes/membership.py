@@ -1,0 +1,167 @@
+"""Adding a tenant, which is also how a namespace is adopted, and removing one."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from gentian_console import documents
+from gentian_console.access.actors import Actor
+from gentian_console.access.decisions import decided, require
+from gentian_console.access.rights import ADD_TENANT, REMOVE_TENANT
+from gentian_console.documents import Document, Unreadable
+from gentian_console.errors import NotFound, Refusal
+from gentian_console.gitops import deployments, kustomization, layout
+from gentian_console.gitops.head import Head
+from gentian_console.kube.cluster import ClusterError, connect
+from gentian_console.kube.kinds import NAMESPACE, TENANT
+from gentian_console.modes import Mode, allows
+from gentian_console.names import check_label, check_text
+from plans.files import live_catalog
+from plans.plan import Plan
+from plans.seed import read_seed
+from tenants import tasks
+from tenants.changes import guard, moves, patches, writer
+from tenants.changes.guard import Verdict
+from tenants.changes.moves import Move
+from tenants.cluster import git_mirror, namespaces
+from tenants.history import release as releasing
+from tenants.manifest import TenantObject, default_namespace
+from tenants.models import Tenant
+
+LONGEST_NAME = 38
+
+
+@dataclass(frozen=True)
+class Newcomer:
+    name: str
+    display_name: str = ""
+    namespace: str = ""
+    plan: str | None = ""  # empty: the default plan. None: no ceiling yet
+
+    def check(self) -> None:
+        check_label("tenant", self.name, LONGEST_NAME)
+        check_text("displayName", self.display_name, 128, empty=True)
+        if self.namespace:
+            check_label("namespace", self.namespace)
+
+    def manifest(self) -> Document:
+        spec: Document = {"displayName": self.display_name.strip() or self.name}
+        if self.namespace not in ("", default_namespace(self.name)):
+            spec["isolation"] = {"namespace": self.namespace}
+        return TENANT.manifest(self.name) | {"spec": spec}
+
+
+def preview_add(actor: Actor, newcomer: Newcomer, *, force: bool = False) -> Move:
+    require(actor, ADD_TENANT, newcomer.name)
+    newcomer.check()
+    return deployments.write(lambda head: moves.previewed(head, _draft(head, actor, newcomer), force))
+
+
+def add_tenant(actor: Actor, newcomer: Newcomer, *, force: bool = False) -> Move:
+    subject = f"Add {newcomer.name}" + (f" in the namespace {newcomer.namespace}" if newcomer.namespace else "")
+    with decided(actor, ADD_TENANT, tenant=newcomer.name, target=newcomer.plan or "") as entry:
+        newcomer.check()
+        writer.require_writes()
+        move = deployments.write(
+            lambda head: moves.committed(head, actor, ADD_TENANT, _draft(head, actor, newcomer), subject, force)
+        )
+        entry.target = move.plan_name
+        moves.note(entry, move)
+    tasks.set_off_pass()  # the whole pass, which also takes the namespace off the list of those to adopt
+    return move
+
+
+def _draft(head: Head, actor: Actor, newcomer: Newcomer) -> Move:
+    name = newcomer.name
+    if patches.has_folder(head, name):
+        return _already_there(head, newcomer)
+    plan = _plan_for(head, newcomer)
+    moves.check_on_sale(plan)
+    tenant = TenantObject.read(newcomer.manifest())
+    _check_name_is_free(head, newcomer)
+    _check_namespace_is_free(head, tenant)
+    head.write(layout.tenant_file(name), documents.dump(newcomer.manifest()))
+    if listing := kustomization.find(head, layout.tenants_folder()):
+        kustomization.list_resource(head, listing, name)
+    _, rendered = patches.apply_plan(head, name, plan, actor.handle)
+    return Move(name, plan.name, "", True, rendered is not None, guard.judge(rendered or tenant, plan))
+
+
+def _plan_for(head: Head, newcomer: Newcomer) -> Plan:
+    if newcomer.plan is None:
+        return patches.NO_CEILING
+    # A first look has no catalog yet, and previews with the one that would be committed.
+    catalog = live_catalog(head) if allows(Mode.COMMIT) else live_catalog(head) or read_seed()
+    if plan := catalog.find(newcomer.plan) if newcomer.plan else catalog.default:
+        return plan
+    raise Refusal("The catalog has no default plan. Name a plan, or add the tenant with none.", code="default")
+
+
+def _already_there(head: Head, newcomer: Newcomer) -> Move:
+    """Asking twice is harmless. Asking for something else is refused, since tenant.yaml is never edited."""
+    name, plan = newcomer.name, patches.chosen(head, newcomer.name)[0]
+    own = patches.read_file(head, layout.tenant_file(name), name)
+    same_plan = newcomer.plan == "" or (newcomer.plan or "") == plan
+    if not (
+        same_plan and newcomer.namespace in ("", own.namespace) and newcomer.display_name in ("", own.display_name)
+    ):
+        raise Refusal(
+            f"{name} exists already. Move it to change its plan, or edit {layout.tenant_file(name)}.", code="exists"
+        )
+    return Move(name, plan, plan, False, False, Verdict(name, patches.NO_CEILING))
+
+
+def _check_name_is_free(head: Head, newcomer: Newcomer) -> None:
+    name = newcomer.name
+    if Tenant.objects.named().filter(name=name, release_requested=True).exists():
+        raise Refusal(f"The name {name} is free once its last holder has left the cluster.", code="exists")
+    with suppress(ClusterError):  # the guard will meet the same silence, and say so
+        if not head.ever_had(layout.tenant_file(name)) and connect().get(TENANT, name):
+            raise Refusal(
+                f"The cluster has a Tenant named {name} that git does not. "
+                f"Commit its manifest as {layout.tenant_file(name)}, so that none of it is lost.",
+                code="exists",
+            )
+        inherited = Tenant.objects.filter(name=name, namespace=default_namespace(name)).exclude(released_at=None)
+        if not newcomer.namespace and inherited.exists() and connect().get(NAMESPACE, default_namespace(name)):
+            raise Refusal(
+                f"{default_namespace(name)} still holds what the last tenant of this name left there. "
+                "Delete it, or name the namespace to use.",
+                code="namespace",
+            )
+
+
+def _check_namespace_is_free(head: Head, tenant: TenantObject) -> None:
+    """By git, which knows of tenants that the cluster does not have yet. The guard asks the cluster."""
+    holder = ""
+    for other in patches.tenant_trees(head):
+        with suppress(Unreadable):
+            if patches.read_file(head, layout.tenant_file(other), other).namespace == tenant.namespace:
+                holder = other
+    if cause := namespaces.refusal(tenant.name, tenant.namespace, holder):
+        raise Refusal(cause, code="namespace")
+
+
+def remove_tenant(actor: Actor, name: str, *, release: bool = False) -> str:
+    """The namespace and all in it stay. Returns the commit, or nothing if only the name was released."""
+
+    def change(head: Head) -> str:
+        if not patches.has_folder(head, name):
+            git_mirror.store(head)
+            return ""
+        head.remove(layout.tenant_folder(name))
+        if listing := kustomization.find(head, layout.tenants_folder()):
+            kustomization.unlist_resource(head, listing, name)
+        return writer.publish(head, actor, REMOVE_TENANT, f"Remove {name}")
+
+    with decided(actor, REMOVE_TENANT, tenant=name) as entry:
+        check_label("tenant", name)
+        entry.commit = deployments.write(change)
+        known = Tenant.objects.named().filter(name=name).first()
+        if not entry.commit and not (release and known):
+            where = "is in the cluster, but not in git" if known and known.in_cluster else "is not a tenant"
+            raise NotFound(f"{name} {where}, so there is nothing to remove.")
+        if release:
+            releasing.request(name)
+            entry.why = "Released the name"
+    tasks.set_off_pass()
+    return entry.commit

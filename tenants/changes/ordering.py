@@ -1,0 +1,40 @@
+"""Setting and clearing the ordering notice."""
+
+from gentian_console.access.actors import Actor
+from gentian_console.access.decisions import decided
+from gentian_console.access.rights import EDIT_NOTICE
+from gentian_console.documents import Unreadable, version_of
+from gentian_console.errors import EditedMeanwhile
+from gentian_console.gitops import deployments
+from gentian_console.gitops.head import Head
+from plans import files
+from plans.notice import Notice
+from tenants import tasks
+from tenants.changes import writer
+
+
+def version(notice: Notice | None) -> str:
+    """The order of the languages counts, since the first is the last resort."""
+    return version_of(notice and notice.spec())
+
+
+def set_notice(actor: Actor, notice: Notice | None, *, based_on: str | None = None) -> str:
+    """None clears it. Returns the commit, or nothing if git holds this already."""
+
+    def change(head: Head) -> str:
+        try:
+            present = version(files.git_notice(head))
+        except Unreadable:
+            present = None  # saving puts a broken file right
+        if present == version(notice):
+            return ""
+        if based_on and present and based_on != present:
+            raise EditedMeanwhile("the ordering notice")
+        files.write_notice(head, notice)
+        return writer.publish(head, actor, EDIT_NOTICE, f"{'Set' if notice else 'Clear'} the ordering notice")
+
+    with decided(actor, EDIT_NOTICE) as entry:
+        writer.require_writes()
+        writer.note_commit(entry, deployments.write(change))
+    tasks.set_off_pass()
+    return entry.commit

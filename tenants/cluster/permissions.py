@@ -1,0 +1,37 @@
+"""What the console's account must be allowed in the cluster, mode by mode."""
+
+from django.conf import settings
+
+from gentian_console.kube import kinds
+from gentian_console.kube.cluster import Cluster
+from gentian_console.kube.kinds import Kind
+from gentian_console.modes import Mode, allows
+
+ACCESS_REVIEW = Kind("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
+OURS = (kinds.TENANT, kinds.RESOURCE_PLAN, kinds.PLAN_ORDERING)
+
+
+def needed() -> list[tuple[str, Kind, str]]:
+    """Each is a verb, a kind and a subresource."""
+    listed = [kinds.RESOURCE_PLAN, kinds.LIMIT_RANGE, kinds.POD, kinds.CLAIM, *kinds.WORKLOADS]
+    listed += [kinds.POD_METRICS] if settings.GENTIAN_METRICS else []
+    rights = [("list", kind, "") for kind in listed]
+    rights += [(verb, kind, "") for kind in (kinds.TENANT, kinds.NAMESPACE, kinds.QUOTA) for verb in ("get", "list")]
+    if allows(Mode.ENFORCE):
+        owned = (kinds.QUOTA, kinds.LIMIT_RANGE)
+        rights += [(verb, kind, "") for kind in owned for verb in ("get", "create", "update", "delete")]
+        rights += [("create", kinds.NAMESPACE, ""), ("patch", kinds.NAMESPACE, ""), ("patch", kinds.TENANT, "status")]
+    if allows(Mode.STANDALONE):
+        rights += [(verb, kind, "") for kind in OURS for verb in ("list", "create", "patch", "delete")]
+    return list(dict.fromkeys(rights))
+
+
+def missing(cluster: Cluster) -> list[str]:
+    lacking = []
+    for verb, kind, subresource in needed():
+        group = kind.api_version.rpartition("/")[0]
+        asked = {"verb": verb, "group": group, "resource": kind.plural, "subresource": subresource}
+        review = cluster.create(ACCESS_REVIEW, {"metadata": {}, "spec": {"resourceAttributes": asked}})
+        if not review["status"]["allowed"]:
+            lacking.append(f"{verb} {kind.plural}{f'.{group}' * bool(group)}{f'/{subresource}' * bool(subresource)}")
+    return lacking

@@ -1,0 +1,83 @@
+"""Each change as one trail: the commit, who allowed it, when it was enforced, and how long it was billed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Q, QuerySet
+
+from gentian_console import times
+from gentian_console.access.actors import Actor
+from gentian_console.access.decisions import require
+from gentian_console.access.models import Decision
+from gentian_console.access.rights import ADD_TENANT, MOVE, READ_CLUSTER, REMOVE_TENANT, SET_PLAN
+from gentian_console.times import Window
+from tenants.history import release, reports
+from tenants.history.intervals import Stretch
+from tenants.models import Change, PlanEvent, Tenant
+from tenants.state import find_tenant
+
+MOST = 500
+_ATTEMPTS = [action.name for action in (MOVE, ADD_TENANT, REMOVE_TENANT, SET_PLAN)]
+# Other sentences quote git, kustomize or the catalog's other tenants.
+_OWN_NUMBERS = ("fit", "forced", "retired", "mode", "")
+
+
+@dataclass(frozen=True)
+class Trail:
+    change: Change
+    event: PlanEvent | None
+    interval: Stretch | None
+
+
+@dataclass(frozen=True)
+class TenantActivity:
+    events: list[PlanEvent]
+    attempts: list[Decision]
+    trails: list[Trail]
+
+
+def changes(actor: Actor, tenant: str = "") -> QuerySet[Change]:
+    require(actor, READ_CLUSTER)
+    rows = Change.objects.order_by("-pk")
+    return rows.filter(kind=Change.Kind.TENANT, name=tenant) if tenant else rows
+
+
+def trails(found: Sequence[Change]) -> list[Trail]:
+    commits = {change.commit for change in found}
+    events = list(PlanEvent.objects.filter(commit__in=commits).select_related("tenant"))
+    tenants = list({event.tenant for event in events})
+    whole = Window(times.from_epoch(0), times.now())
+    intervals = {
+        (row.pk, interval.event): interval
+        for row, report in zip(tenants, reports.reports(tenants, whole), strict=True)
+        for interval in reversed(report.intervals)
+    }
+    landed = {(Change.Kind.TENANT.value, event.tenant.name, event.commit): event for event in events}
+    paired = ((change, landed.get((change.kind, change.name, change.commit))) for change in found)
+    return [
+        Trail(change, event, intervals.get((event.tenant_id, event.number)) if event else None)
+        for change, event in paired
+    ]
+
+
+def tenant_activity(actor: Actor, name: str) -> TenantActivity:
+    """Newest first, and with nothing of another tenant in it unless the reader may audit."""
+    tenant = find_tenant(actor, name)
+    since = release.last_released(name) or times.from_epoch(0)
+    own = list(Change.objects.filter(kind=Change.Kind.TENANT, name=name, seen_at__gt=since).order_by("-pk")[:MOST])
+    if not actor.may(READ_CLUSTER):
+        for change in (each for each in own if not each.request_id):
+            change.subject, change.reason = "Changed by hand", ""  # a person's message may name anyone
+    return TenantActivity(list(tenant.events.order_by("-number")), _attempts(actor, tenant, since), trails(own))
+
+
+def _attempts(actor: Actor, tenant: Tenant, since: datetime) -> list[Decision]:
+    rows = Decision.objects.filter(tenant=tenant.name, action__in=_ATTEMPTS, at__gt=since).order_by("-pk")
+    if actor.may(READ_CLUSTER):
+        return list(rows[:MOST])
+    # Whoever was turned away for lack of right may belong to another tenant.
+    found = list(rows.filter(~Q(code="forbidden") | Q(actor=actor.handle))[:MOST])
+    for entry in found:
+        entry.why = entry.why if entry.code in _OWN_NUMBERS else ""
+    return found

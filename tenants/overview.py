@@ -1,0 +1,67 @@
+"""What the mirror says of the whole cluster: its plans with their tenants, and the namespaces to adopt."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from gentian_console.access.actors import Actor
+from gentian_console.access.decisions import require
+from gentian_console.access.rights import READ_CLUSTER, READ_NOTICE
+from gentian_console.errors import Unavailable
+from gentian_console.kube.quantity import Amounts, parse_all
+from plans import fit
+from plans.catalog import Catalog
+from plans.fit import Shortfall
+from plans.mirror import stored_catalog, stored_notice
+from plans.notice import Notice
+from plans.plan import Plan
+from plans.seed import read_seed
+from tenants.cluster.mirror import stored_use
+from tenants.models import MirrorState, Namespace
+from tenants.state import cluster_states
+
+
+@dataclass(frozen=True)
+class CatalogOverview:
+    catalog: Catalog
+    tenants: dict[str, list[str]]
+    tenants_known: bool  # False while the cluster cannot say who has no patch
+
+
+def catalog_overview(actor: Actor) -> CatalogOverview:
+    tenants: dict[str, list[str]] = {}
+    for state in cluster_states(actor):
+        tenants.setdefault(state.destined, []).append(state.row.name)
+    mirror = MirrorState.load()
+    return CatalogOverview(stored_catalog(), tenants, mirror.cluster_read_at is not None and not mirror.cluster_problem)
+
+
+def ordering_notice(actor: Actor) -> Notice | None:
+    require(actor, READ_NOTICE)
+    return stored_notice()
+
+
+@dataclass(frozen=True)
+class Candidate:
+    row: Namespace
+    plan: Plan | None  # the lowest that fits
+    obstacles: list[Shortfall]  # with none: what rules out the highest
+
+    @property
+    def used(self) -> Amounts:
+        return parse_all(self.row.used)
+
+
+def candidates(actor: Actor) -> tuple[list[Candidate], datetime]:
+    require(actor, READ_CLUSTER)
+    mirror = MirrorState.load()
+    if mirror.namespaces_read_at is None:
+        raise Unavailable(f"The cluster has not been read yet. {mirror.cluster_problem}".strip(), code="cluster")
+    catalog = stored_catalog() or read_seed()  # a first look has no catalog yet
+    return [_candidate(row, catalog) for row in Namespace.objects.order_by("name")], mirror.namespaces_read_at
+
+
+def _candidate(row: Namespace, catalog: Catalog) -> Candidate:
+    if row.needed is None:
+        return Candidate(row, None, [])
+    choice = fit.lowest_that_fits(catalog, stored_use(row))
+    return Candidate(row, choice.plan, [] if choice.plan else choice.ruled_out_by)

@@ -1,0 +1,82 @@
+"""Every route, for every role."""
+
+import pytest
+from django.urls import get_resolver
+
+from gentian_console.access import components
+from tests.support.callers import Caller
+
+PEOPLE = {
+    "member": "gentian:tenant:corp:members",
+    "neighbour": "gentian:tenant:corp2:admins",
+    "staff": "gentian:platform:staff",
+    "auditor": "gentian:platform:auditor",
+    "billing": "gentian:platform:billing",
+    "admin": "gentian:platform:admin",
+}
+EVERYONE = {*PEOPLE, "stranger", "plans-read", "plans-apply"}
+ADMIN = {"admin"}
+AUDIT = {"auditor", "billing", "admin"}
+VIEW = AUDIT | {"member"}
+
+ALLOWED = {
+    "GET me": set(PEOPLE),
+    "POST tokens": set(),  # it takes a component's secret, and no token
+    "GET openapi.json": EVERYONE,
+    "GET docs": EVERYONE,
+    "GET tenants/corp/resources": VIEW,
+    "GET tenants/corp/resources/plans": VIEW,
+    "GET tenants/corp/resources/usage": VIEW,
+    "GET tenants/corp/resources/report": VIEW,
+    "GET tenants/corp/resources/events": VIEW,
+    "GET clusters/test/resources": AUDIT | {"plans-read"},
+    "GET clusters/test/resources/report": AUDIT | {"plans-read"},
+    "GET clusters/test/resource-plans": AUDIT | {"plans-read"},
+    "PUT clusters/test/resource-plans/x": ADMIN,
+    "DELETE clusters/test/resource-plans/x": ADMIN,
+    "GET clusters/test/plan-ordering": AUDIT | {"staff"},
+    "PUT clusters/test/plan-ordering": ADMIN | {"staff"},
+    "DELETE clusters/test/plan-ordering": ADMIN | {"staff"},
+    "GET clusters/test/namespaces": AUDIT,
+    "GET clusters/test/changes": AUDIT,
+    "GET clusters/test/decisions": AUDIT,
+    "GET clusters/test/components": AUDIT,
+    "POST clusters/test/components": ADMIN,
+    "DELETE clusters/test/components/x": ADMIN,
+    "PUT clusters/test/tenants/corp": ADMIN,
+    "DELETE clusters/test/tenants/corp": ADMIN,
+    "PUT clusters/test/tenants/corp/resources": ADMIN | {"plans-apply"},
+}
+NAMES = {"<str:tenant>": "corp", "<str:cluster>": "test", "<str:name>": "x"}
+
+
+def served():
+    (api,) = (each for each in get_resolver().url_patterns if str(each.pattern) == "v1/")
+    for route in api.url_patterns:
+        path = "/".join(NAMES.get(step, step) for step in str(route.pattern).split("/"))
+        yield from (f"{verb.upper()} {path}" for verb in getattr(route.callback.view_class, "operations", ["get"]))
+
+
+def test_every_route_has_a_row():
+    assert sorted(served()) == sorted(ALLOWED)
+
+
+def caller_in(role):
+    if role == "stranger":
+        return Caller()
+    if role in PEOPLE:
+        return Caller.person(role, PEOPLE[role])
+    secret = components.link(Caller.person("owner", PEOPLE["admin"]).actor, "shop", [role])
+    return Caller(components.trade(components.holder_of(secret), [role], "request-1"))
+
+
+@pytest.mark.parametrize("role", sorted(EVERYONE))
+def test_a_role_reaches_its_routes_and_no_other(corp, role):
+    caller, got, expected = caller_in(role), {}, {}
+    for row, allowed in sorted(ALLOWED.items(), reverse=True):  # deletions come last
+        method, path = row.split()
+        status = caller.send(method, f"/v1/{path}", None if method == "GET" else {}).status_code
+        # A write that is let in may still find its empty body wrong.
+        got[row] = "in" if status in ((200,) if method == "GET" else (200, 202, 400, 404, 409)) else status
+        expected[row] = "in" if role in allowed else 401 if role == "stranger" or not allowed else 403
+    assert got == expected

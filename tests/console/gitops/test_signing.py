@@ -1,0 +1,33 @@
+import subprocess
+import tempfile
+
+import pytest
+
+from tests.support.callers import accepted, refusal
+from tests.support.programs import need
+
+
+@pytest.fixture(scope="module")
+def keyring():
+    with tempfile.TemporaryDirectory(prefix="gpg-") as home:
+        gpg = [need("gpg"), "--homedir", home, "--batch", "--pinentry-mode=loopback", "--passphrase=open sesame"]
+        subprocess.run(
+            [*gpg, "--quick-generate-key", "console@example.com", "ed25519"], check=True, capture_output=True
+        )
+        yield home, subprocess.check_output([*gpg, "--armor", "--export-secret-keys"], text=True)
+        subprocess.run(["gpgconf", "--homedir", home, "--kill", "all"], check=True)
+
+
+@pytest.mark.slow
+def test_where_signatures_are_demanded_a_commit_is_signed_or_refused(admin, remote, settings, keyring):
+    home, key = keyring
+    remote.push({"kernel/signing/keys.env": ""})
+    assert "GENTIAN_SIGNING_KEY" in refusal(admin.move("corp", "base"), 409, "unsigned")
+
+    settings.GENTIAN_SIGNING_KEY, settings.GENTIAN_SIGNING_PASSPHRASE = key, "wrong"
+    assert "PASSPHRASE" in refusal(admin.move("corp", "base"), 503, "signing")
+
+    settings.GENTIAN_SIGNING_PASSPHRASE = "open sesame"
+    commit = accepted(admin.move("corp", "base", {"X-Gentian-Reason": "Grüße".encode().decode("latin-1")}))["commit"]
+    verify = ["env", f"GNUPGHOME={home}", "git", "-C", remote.path, "verify-commit", commit]
+    assert "Good signature" in subprocess.run(verify, capture_output=True, text=True, check=True).stderr

@@ -1,0 +1,131 @@
+"""kubectl gentian, through the real kubectl, against the demo."""
+
+import csv
+import json
+import os
+import re
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from tests.support.console import BIN
+from tests.support.processes import free_port
+from tests.support.programs import ROOT, need
+from tests.support.remote import git
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def shell(tmp_path):
+    def shell(*command, stdin="", status=0, **variables):
+        env = {"PATH": f"{BIN}:{os.environ['PATH']}", "HOME": str(tmp_path), "KUBECONFIG": os.devnull} | variables
+        done = subprocess.run(command, input=stdin, env=env, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert done.returncode == status, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return shell
+
+
+@pytest.fixture
+def gentian(shell, demo):
+    def gentian(line, user="admin", **options):
+        login = {"GENTIAN_SERVER": demo["url"], "GENTIAN_TOKEN": demo["users"][user]["token"]}
+        return shell(need("kubectl"), "gentian", *line.split(), **login | options)
+
+    return gentian
+
+
+def test_a_login_is_private_and_its_token_goes_to_no_other_server(shell, demo, tmp_path):
+    assert "Not signed in" in shell("gentian", "namespaces", status=1).stderr
+    shell("gentian", "login", "--server", demo["url"], stdin="wrong\n", status=1)
+
+    done = shell("gentian", "login", "--server", f"{demo['url']}/", stdin=demo["users"]["auditor"]["token"] + "\r\n")
+
+    assert (done.stdout, f"{demo['url']}/tokens" in done.stderr) == (
+        "Signed in to the cluster demo as Sample Auditor.\n",
+        True,
+    )
+    assert (tmp_path / ".config/gentian/login.json").stat().st_mode & 0o777 == 0o600
+    assert re.search(r"studio .* drifted, custom", shell("gentian", "tenants", "list").stdout)
+    assert "Not signed in" in shell("gentian", "namespaces", status=1, GENTIAN_SERVER="http://127.0.0.1:1").stderr
+
+
+def test_a_server_that_is_down_or_a_bad_token_is_one_line_with_the_remedy(gentian):
+    (down,) = gentian("namespaces", status=1, GENTIAN_SERVER=f"http://127.0.0.1:{free_port()}").stderr.splitlines()
+    (bad,) = gentian("namespaces", status=1, GENTIAN_TOKEN="gcp_old").stderr.splitlines()
+    assert "Check the address" in down
+    assert "kubectl gentian login --server" in bad
+
+
+def test_tables_mark_the_current_plan_and_say_why_one_is_blocked(gentian):
+    plans = gentian("resources plans --tenant corp", "corp-admin").stdout
+    assert re.search(r"^\* +nodes-4 .* current$", plans, re.MULTILINE)
+    assert re.search(r"base .* blocked: limits.cpu: using \w+, plan allows 8;", plans)
+    assert gentian("resources show --tenant corp").stdout.startswith("corp: nodes-4 (enforced)")
+    assert "admin@example.com" in gentian("resources events --tenant corp").stdout
+    assert len(gentian("resources usage --tenant corp -o csv").stdout.splitlines()) > 100
+
+
+def test_a_move_is_previewed_refused_or_awaited(gentian, demo):
+    before = git(demo["repository"], "rev-parse", "main")
+    assert '+    requestsCpu: "4"' in gentian("resources set --tenant archive --plan nodes-2 --dry-run").stdout
+    assert "Does not fit" in gentian("resources set --tenant corp --plan base --dry-run", status=1).stdout
+    assert "plan allows 8" in gentian("resources set --tenant corp --plan base", status=1).stderr
+    assert git(demo["repository"], "rev-parse", "main") == before
+
+    assert "Enforced after" in gentian("resources set --tenant archive --plan nodes-2 --wait").stderr
+    assert json.loads(gentian("resources show --tenant archive -o json").stdout)["plan"] == "nodes-2"
+
+
+def test_a_report_ends_with_3_if_incomplete_and_wrong_use_with_2(gentian):
+    assert "gentian-resources-nodes-4" in gentian("resources report --tenant corp").stdout
+    rows = list(csv.DictReader(gentian("resources report --all -o csv", status=3).stdout.splitlines()))
+    assert [row["notes"] for row in rows if row["tenant"] == "legacy"] == ["gap: custom"]
+    assert 'to: "2026-01-01T00:00:00Z"' in gentian("resources report -t corp --month 2025-12 -o yaml").stdout
+    for wrong in ("", "--all --tenant corp", "--all --month January"):
+        gentian(f"resources report {wrong}", status=2)
+
+
+def test_the_catalog_the_notice_and_tenants_are_edited_from_files(gentian, tmp_path):
+    plan = "displayName: =Größe 1\ntier: 5\nquotas:\n  cpu: 0.5\n  memory: 1.5Gi\n"
+    (tmp_path / "plan.yaml").write_bytes(("\ufeff" + plan.replace("\n", "\r\n")).encode())
+    assert "Committed the plan" in gentian("resources catalog set tiny --file plan.yaml").stdout
+    assert "Nothing to change" in gentian("resources catalog set tiny --file -", stdin=plan).stdout
+    assert "tiny,'=Größe 1,5,,,500m,1536Mi" in gentian("resources catalog -o csv").stdout
+    assert "line 2" in gentian("resources catalog set tiny -f -", stdin="a: 1\n\tb: 2", status=1).stderr
+    assert "No such file" in gentian("resources catalog set tiny -f nothing", status=1).stderr
+
+    gentian("tenants add newco --plan tiny")
+    assert "newco" in gentian("resources catalog remove tiny", status=1).stderr
+    gentian("tenants remove newco")
+
+    gentian("resources ordering set -f -", "staff", stdin='{"text": {"en": "Call [us]"}, "phone": "+41 44 555"}')
+    assert "Call [us]" in gentian("resources ordering", "staff").stdout
+    gentian("resources ordering clear", "staff")
+    assert "No notice" in gentian("resources ordering show", "staff").stdout
+
+
+def test_kubectl_completes_commands_and_help_loads_nothing_slow(shell):
+    completed = shell(need("kubectl"), "__complete", "gentian", "resources", "se").stdout
+    assert completed.split()[0] == "set"
+    assert "--dry-run" in shell("kubectl_complete-gentian", "resources", "set", "--d").stdout
+
+    imports = shell(sys.executable, "-X", "importtime", BIN / "gentian", "--help").stderr
+    assert not {"django", "celery", "httpx", "rich", "ruamel"} & set(re.findall(r"\| +(\w+)", imports))
+
+
+def test_the_shop_in_the_docs_moves_a_tenant_after_payment(shell, demo):
+    headers = {"Authorization": f"Bearer {demo['users']['admin']['token']}"}
+    link = {"name": "shop", "scopes": ["plans-read", "plans-apply"]}
+    secret = httpx.post(f"{demo['url']}/v1/clusters/demo/components", json=link, headers=headers).json()["secret"]
+    shop = [sys.executable, ROOT / "docs/examples/shop.py"]
+    settings = {"GENTIAN_SERVER": demo["url"], "GENTIAN_CLUSTER": "demo", "SHOP_SECRET": secret}
+
+    assert shell(*shop, "clinic", "gentian-resources-nodes-4", "A-17", **settings).stdout == "clinic is on nodes-4.\n"
+
+    assert "allowed via shop\nGentian-Reason: Paid order A-17" in git(demo["repository"], "log", "-1", "--format=%B")
+    assert "Refund A-18" in shell(*shop, "corp", "gentian-resources-nodes-1", "A-18", status=1, **settings).stderr

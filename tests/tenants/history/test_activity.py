@@ -1,0 +1,46 @@
+from tenants.cluster import passes
+from tests.support.callers import CLUSTER, Caller, accepted
+
+
+def test_a_trail_runs_from_the_commit_to_the_billed_interval(clock, admin, corp, remote):
+    commit = accepted(admin.move("corp", "base", {"X-Gentian-Reason": "Order 17"}))["commit"]
+    clock.advance(seconds=5)
+    passes.run()
+    clock.advance(seconds=60)
+    remote.push({"tenants/corp2/notes.md": "x"}, "Note something about corp")
+    passes.run()
+
+    by_hand, move = admin.read(f"{CLUSTER}/changes", limit=2)["changes"]
+
+    assert by_hand.items() >= {"name": "corp2", "author": "grace@example.com", "byHand": True}.items()
+    assert move.items() >= {"commit": commit, "reason": "Order 17", "enforcedAt": "2025-12-01T00:00:05Z"}.items()
+    assert move["billedSeconds"] == 60
+
+
+def test_a_tenant_sees_the_attempts_on_its_plan_and_nothing_of_others(admin, corp_admin, corp, remote):
+    corp.run_pod(cpu="3", cpu_limit="3")
+    admin.move("corp", "base")
+    Caller.person("eve", "gentian:tenant:corp2:admins").move("corp", "nodes-16")
+    remote.push({"tenants/corp/tenant.yaml": remote.read("tenants/corp2/tenant.yaml")}, "Copy corp2")
+    admin.move("corp", "nodes-2")
+    passes.run()
+
+    seen = corp_admin.get("/v1/tenants/corp/resources/events")
+
+    assert [(each["target"], each["code"], each.get("why")) for each in seen.json()["attempts"]] == [
+        ("nodes-2", "render", None),
+        ("base", "fit", "corp does not fit base: requests.cpu: using 3, plan allows 2"),
+    ]
+    assert "corp2" not in seen.text
+    assert "eve@" in admin.get("/v1/tenants/corp/resources/events").text
+
+
+def test_the_decision_log_is_paged_and_filtered(admin, corp):
+    for plan in ("base", "base", "gold"):
+        admin.move("corp", plan, {"X-Request-Id": f"request-{plan}"})
+
+    first = admin.read(f"{CLUSTER}/decisions", tenant="corp", limit=2)
+    rest = admin.read(f"{CLUSTER}/decisions", tenant="corp", before=first["next"])
+
+    assert [each["outcome"] for each in first["decisions"] + rest["decisions"]] == ["refused", "unchanged", "done"]
+    assert (first["decisions"][0]["requestId"], "next" in rest) == ("request-gold", False)
