@@ -105,6 +105,7 @@ AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_LOCKOUT_TEMPLATE = "access/locked_out.html"
 AXES_DISABLE_ACCESS_LOG = True
+AXES_ENABLE_ADMIN = False
 
 # Django
 
@@ -127,6 +128,7 @@ INSTALLED_APPS = [
     "gentian_console.web",
     "plans",
     "tenants",
+    "gentian_console.web.admin_site.ConsoleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
@@ -152,7 +154,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "django_htmx.middleware.HtmxMiddleware",
+    "gentian_console.web.middleware.sign_in_whole_page",
     "gentian_console.web.failures.RefusalPages",
     "axes.middleware.AxesMiddleware",
 ]
@@ -183,7 +185,11 @@ TEMPLATES = [
                 "django.contrib.messages.context_processors.messages",
                 "gentian_console.web.pages.frame",
             ],
-            "builtins": ["django.templatetags.i18n", "gentian_console.web.templatetags.console"],
+            "builtins": [
+                "django.templatetags.i18n",
+                "template_partials.templatetags.partials",
+                "gentian_console.web.templatetags.console",
+            ],
         },
     }
 ]

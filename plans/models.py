@@ -23,5 +23,8 @@ class OrderingNotice(models.Model):
     languages = models.JSONField(default=list, blank=True)
     problem = models.TextField(blank=True)
 
+    class Meta:
+        verbose_name_plural = "ordering notice"
+
     def __str__(self) -> str:
         return "Ordering notice"

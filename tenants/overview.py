@@ -51,12 +51,17 @@ class Candidate:
         return parse_all(self.row.used)
 
 
+def plans_to_offer() -> Catalog:
+    """A first look has no catalog yet, and goes by the one that would be committed."""
+    return stored_catalog() or read_seed()
+
+
 def candidates(actor: Actor) -> tuple[list[Candidate], datetime]:
     require(actor, READ_CLUSTER)
     mirror = MirrorState.load()
     if mirror.namespaces_read_at is None:
         raise Unavailable(f"The cluster has not been read yet. {mirror.cluster_problem}".strip(), code="cluster")
-    catalog = stored_catalog() or read_seed()  # a first look has no catalog yet
+    catalog = plans_to_offer()
     return [_candidate(row, catalog) for row in Namespace.objects.order_by("name")], mirror.namespaces_read_at
 
 

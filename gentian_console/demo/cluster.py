@@ -10,7 +10,7 @@ from gentian_console.demo.standin import StandIn
 from gentian_console.documents import Document, dig
 from gentian_console.kube.kinds import CLAIM, DEPLOYMENT, NAMESPACE, POD, POD_METRICS, Kind
 from gentian_console.kube.pods import COMPUTE_KEYS, pod_claim
-from gentian_console.kube.quantity import Amounts, spell
+from gentian_console.kube.quantity import Amounts, parse_all, spell
 from tenants.manifest import default_namespace
 
 _MEASURED = {default_namespace(tenant.name): tenant for tenant in CAST if tenant.measured}
@@ -61,6 +61,18 @@ def deploy_tenant(cluster: StandIn, tenant: SampleTenant) -> None:
         size = spell("storage", rounded("requests.storage", level["requests.storage"] * share))
         claim = {"spec": {"resources": {"requests": {"storage": size}}}}
         cluster.create(CLAIM, CLAIM.manifest(f"{app}-data", namespace=namespace) | claim)
+
+
+def deploy_strays(cluster: StandIn) -> None:
+    """Namespaces that were there before the console, to adopt."""
+    for namespace, app, replicas, values in (
+        ("analytics", "warehouse", 3, ("1", "2Gi", "2", "4Gi")),
+        ("marketing-site", "web", 2, ("250m", "256Mi", "1", "512Mi")),
+        ("old-wiki", "wiki", 1, (None, "1Gi", None, None)),  # the default limit would reject it
+    ):
+        cluster.create(NAMESPACE, NAMESPACE.manifest(namespace))
+        amounts = parse_all({key: value for key, value in zip(COMPUTE_KEYS, values, strict=True) if value})
+        deploy(cluster, namespace, app, amounts, replicas)
 
 
 def deploy(cluster: StandIn, namespace: str, app: str, amounts: Amounts, replicas: int = 1) -> None:

@@ -15,7 +15,7 @@ from gentian_console.access import accounts, tokens
 from gentian_console.access.actors import operator
 from gentian_console.demo import history, repository, standin
 from gentian_console.demo.cast import CAST
-from gentian_console.demo.cluster import SampleCluster, deploy_tenant
+from gentian_console.demo.cluster import SampleCluster, deploy_strays, deploy_tenant
 from gentian_console.environment import DEMO_FILE
 from gentian_console.errors import Refusal
 from gentian_console.gitops import deployments
@@ -91,6 +91,7 @@ def _build() -> None:
     deployments.write(lambda head: repository.commit_history(head, now))
     for tenant in CAST:
         deploy_tenant(cluster, tenant)
+    deploy_strays(cluster)
     # Applied and enforced with no recorder looking, since the record is written below, backdated.
     with deployments.read() as head:
         git_mirror.store(head)

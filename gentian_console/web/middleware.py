@@ -3,8 +3,11 @@ from collections.abc import Callable
 from ipaddress import ip_address
 
 from django.conf import settings
+from django.contrib.auth.views import redirect_to_login
 from django.db import DatabaseError, connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.middleware import HtmxDetails
 
 from gentian_console.access.actors import new_request_id
 
@@ -26,6 +29,18 @@ def request_id(handle: Handler) -> Handler:
         response = handle(request)
         response["X-Request-Id"] = known_as
         response.setdefault("Cache-Control", "no-store")
+        return response
+
+    return middleware
+
+
+def sign_in_whole_page(handle: Handler) -> Handler:
+    """When a session has ended, htmx would follow the redirect and put the sign-in form inside the page."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response, htmx = handle(request), HtmxDetails(request)
+        if htmx and response.status_code in (302, 403) and not request.user.is_authenticated:
+            return HttpResponseClientRedirect(redirect_to_login(htmx.current_url_abs_path or "/").url)
         return response
 
     return middleware

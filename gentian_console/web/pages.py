@@ -10,11 +10,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.cache import patch_vary_headers
 from django.utils.translation.trans_real import parse_accept_lang_header
-from django_htmx.http import HttpResponseClientRedirect
 
 from gentian_console.access import rights
 from gentian_console.access.actors import Actor, actor_for
 from gentian_console.access.models import User
+from gentian_console.errors import Unauthenticated
+from gentian_console.modes import Mode, allows
 from gentian_console.web.middleware import request_id_of
 
 
@@ -26,6 +27,17 @@ def actor_of(request: HttpRequest) -> Actor | None:
     return actor
 
 
+def signed_in_actor(request: HttpRequest) -> Actor:
+    if actor := actor_of(request):
+        return actor
+    raise Unauthenticated("Sign in first.")
+
+
+def may(request: HttpRequest, action: rights.Action) -> bool:
+    actor = actor_of(request)
+    return actor is not None and actor.may(action)
+
+
 def page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
     """Calls the view with the actor, or sends a stranger to sign in."""
 
@@ -33,9 +45,6 @@ def page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
     def signed_in(request: HttpRequest, **names: Any) -> HttpResponse:
         if actor := actor_of(request):
             return view(request, actor, **names)
-        if htmx := getattr(request, "htmx", None):
-            # htmx would follow a plain redirect, and put the sign-in form inside the page.
-            return HttpResponseClientRedirect(redirect_to_login(htmx.current_url_abs_path or "/").url)
         return redirect_to_login(request.get_full_path())
 
     return signed_in
@@ -66,5 +75,5 @@ def frame(request: HttpRequest) -> dict[str, Any]:
     return {
         "actor": actor,
         "may": {name: actor.may(action) for name, action in actions.items()} if actor else {},
-        "console": {"cluster": settings.GENTIAN_CLUSTER, "mode": settings.GENTIAN_MODE},
+        "console": {"cluster": settings.GENTIAN_CLUSTER, "mode": settings.GENTIAN_MODE, "writes": allows(Mode.COMMIT)},
     }

@@ -56,3 +56,20 @@ def span(seconds: int) -> str:
     ]
     first = next((index for index, (count, _unit) in enumerate(parts) if count), 3)
     return " ".join(unit % count for count, unit in parts[first : first + 2] if count or first == 3)
+
+
+_ACTION_NAMES = {
+    "move": gettext_lazy("Move"),
+    "add-tenant": gettext_lazy("Add the tenant"),
+    "remove-tenant": gettext_lazy("Remove the tenant"),
+    "set-plan": gettext_lazy("Edit a plan:"),
+    "remove-plan": gettext_lazy("Remove the plan"),
+    "edit-notice": gettext_lazy("Edit the ordering notice"),
+    "own-tokens": gettext_lazy("Own tokens:"),
+    "manage-people": gettext_lazy("People and groups:"),
+    "manage-components": gettext_lazy("Components:"),
+}
+
+
+def action_name(action: str) -> str:
+    return str(_ACTION_NAMES.get(action, action.replace("-", " ").capitalize()))

@@ -19,7 +19,7 @@ from plans.plan import Plan
 from tenants import tasks
 from tenants.changes import guard, patches, writer
 from tenants.changes.guard import Verdict
-from tenants.cluster import snapshot
+from tenants.cluster import git_mirror, snapshot
 from tenants.cluster.snapshot import Sighting
 
 
@@ -143,6 +143,7 @@ def _draft(head: Head, actor: Actor, plan: Plan, based_on: str | None) -> PlanEd
     if old == plan:
         return PlanEdit(plan, changed=False)
     if based_on not in (None, version(old)) and plan.name not in repository.catalog.problems:
+        git_mirror.store(head)  # so that the person can be shown the other edit
         raise EditedMeanwhile(f"the plan {plan.name}")
     after = repository.catalog.with_plan(plan)
     new_quotas = old is None or old.ceiling != plan.ceiling

@@ -11,6 +11,7 @@ from plans import files
 from plans.notice import Notice
 from tenants import tasks
 from tenants.changes import writer
+from tenants.cluster import git_mirror
 
 
 def version(notice: Notice | None) -> str:
@@ -29,6 +30,7 @@ def set_notice(actor: Actor, notice: Notice | None, *, based_on: str | None = No
         if present == version(notice):
             return ""
         if based_on and present and based_on != present:
+            git_mirror.store(head)  # so that the person can be shown the other edit
             raise EditedMeanwhile("the ordering notice")
         files.write_notice(head, notice)
         return writer.publish(head, actor, EDIT_NOTICE, f"{'Set' if notice else 'Clear'} the ordering notice")

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
-from django.db.models import Q, QuerySet
+from django.db.models import Max, Q, QuerySet
 
 from gentian_console import times
 from gentian_console.access.actors import Actor
@@ -12,10 +11,11 @@ from gentian_console.access.decisions import require
 from gentian_console.access.models import Decision
 from gentian_console.access.rights import ADD_TENANT, MOVE, READ_CLUSTER, REMOVE_TENANT, SET_PLAN
 from gentian_console.times import Window
+from plans.mirror import stored_catalog
 from tenants.history import release, reports
 from tenants.history.intervals import Stretch
 from tenants.models import Change, PlanEvent, Tenant
-from tenants.state import find_tenant
+from tenants.state import State, find_tenant
 
 MOST = 500
 _ATTEMPTS = [action.name for action in (MOVE, ADD_TENANT, REMOVE_TENANT, SET_PLAN)]
@@ -28,6 +28,14 @@ class Trail:
     change: Change
     event: PlanEvent | None
     interval: Stretch | None
+    state: State | None = None  # the tenant's, if this is the latest change to it
+
+    @property
+    def waiting(self) -> bool:
+        """For the cluster to follow: with a new plan, a new tenant, or a tenant's leaving."""
+        if self.event or self.state is None:
+            return False
+        return bool(self.state.pending_since) or (self.state.row.git is None and self.state.row.in_cluster)
 
 
 @dataclass(frozen=True)
@@ -54,25 +62,36 @@ def trails(found: Sequence[Change]) -> list[Trail]:
         for interval in reversed(report.intervals)
     }
     landed = {(Change.Kind.TENANT.value, event.tenant.name, event.commit): event for event in events}
-    paired = ((change, landed.get((change.kind, change.name, change.commit))) for change in found)
-    return [
-        Trail(change, event, intervals.get((event.tenant_id, event.number)) if event else None)
-        for change, event in paired
-    ]
+    states = _states_by_latest_change({change.name for change in found})
+    result = []
+    for change in found:
+        event = landed.get((change.kind, change.name, change.commit))
+        interval = intervals.get((event.tenant_id, event.number)) if event else None
+        result.append(Trail(change, event, interval, states.get(change.pk)))
+    return result
+
+
+def _states_by_latest_change(names: set[str]) -> dict[int, State]:
+    of_tenants = Change.objects.filter(kind=Change.Kind.TENANT, name__in=names)
+    latest = dict(of_tenants.values_list("name").annotate(Max("pk")))
+    catalog, now = stored_catalog(), times.now()
+    rows = Tenant.objects.named().filter(name__in=latest).select_related("folder")
+    return {latest[row.name]: State(row, catalog, now, privileged=True) for row in rows}
 
 
 def tenant_activity(actor: Actor, name: str) -> TenantActivity:
     """Newest first, and with nothing of another tenant in it unless the reader may audit."""
     tenant = find_tenant(actor, name)
-    since = release.last_released(name) or times.from_epoch(0)
+    since = release.last_released(name)
     own = list(Change.objects.filter(kind=Change.Kind.TENANT, name=name, seen_at__gt=since).order_by("-pk")[:MOST])
     if not actor.may(READ_CLUSTER):
         for change in (each for each in own if not each.request_id):
             change.subject, change.reason = "Changed by hand", ""  # a person's message may name anyone
-    return TenantActivity(list(tenant.events.order_by("-number")), _attempts(actor, tenant, since), trails(own))
+    return TenantActivity(list(tenant.events.order_by("-number")), tenant_attempts(actor, tenant), trails(own))
 
 
-def _attempts(actor: Actor, tenant: Tenant, since: datetime) -> list[Decision]:
+def tenant_attempts(actor: Actor, tenant: Tenant) -> list[Decision]:
+    since = release.last_released(tenant.name)
     rows = Decision.objects.filter(tenant=tenant.name, action__in=_ATTEMPTS, at__gt=since).order_by("-pk")
     if actor.may(READ_CLUSTER):
         return list(rows[:MOST])

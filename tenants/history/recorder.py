@@ -85,12 +85,13 @@ class Recorder:
 
     def note_unseen(self) -> None:
         """Tenants that git shows coming and going within an outage. Call before the others are followed."""
-        if not self._is_outage(self.state.recorded_at):
+        since = self.state.recorded_at
+        if since is None or not self._is_outage(since):
             return
-        missed = Change.objects.filter(kind=Change.Kind.TENANT, seen_at__gte=self.state.recorded_at)
+        missed = Change.objects.filter(kind=Change.Kind.TENANT, seen_at__gte=since)
         spans = missed.values_list("name").annotate(first=Min("committed_at"), last=Max("committed_at"))
         for name, first, last in spans:
-            start, end = max(first, self.state.recorded_at), min(last, self.now)
+            start, end = max(first, since), min(last, self.now)
             known = Tenant.objects.named().filter(name=name)
             if start < end and not known.filter(~Q(uid="") | Q(folder__isnull=False)).exists():
                 row = known.first() or Tenant.objects.create(name=name)

@@ -11,6 +11,7 @@ from gentian_console.access import accounts
 from gentian_console.kube.cluster import ClusterError, connect
 from gentian_console.kube.kinds import NAMESPACE
 from gentian_console.modes import Mode, allows
+from gentian_console.times import from_epoch
 from tenants.cluster.namespaces import TENANT_LABEL, label_of
 from tenants.models import MirrorState, Tenant
 
@@ -38,7 +39,7 @@ def _free_namespace(row: Tenant) -> None:
         connect().patch(NAMESPACE, row.namespace, {"metadata": {"labels": {TENANT_LABEL: None}}})
 
 
-def last_released(name: str) -> datetime | None:
+def last_released(name: str) -> datetime:
     """What the logs hold under the name from before this belongs to an earlier tenant."""
     moment: datetime | None = Tenant.objects.filter(name=name).aggregate(at=Max("released_at"))["at"]
-    return moment
+    return moment or from_epoch(0)

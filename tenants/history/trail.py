@@ -24,8 +24,8 @@ def read_changes(head: Head, after: str) -> list[Change]:
         for kind, name in dict.fromkeys(_subjects(commit)):
             change = _change(commit, kind, name)
             if kind == Change.Kind.TENANT and (blobs := commit.files.get(layout.patch_file(name))):
-                before, after = (_choice(texts.get(blob, "")) for blob in blobs)
-                change.sets_plan, change.plan = before != after, after[0]
+                old, new = (_choice(texts.get(blob, "")) for blob in blobs)
+                change.sets_plan, change.plan = old != new, new[0]
             changes.append(change)
     return changes
 

@@ -1,55 +1,26 @@
 """The Resources page: one tenant's plan, use, history and bill."""
 
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
 
 from gentian_console.access.actors import Actor
-from gentian_console.access.rights import READ_CLUSTER
 from gentian_console.errors import BadInput
 from gentian_console.times import Window
 from gentian_console.web import words
 from gentian_console.web.pages import fragment_of, languages_of, page, show
 from plans.mirror import stored_notice
 from plans.quotas import KEYS
+from tenants.history.activity import tenant_attempts
 from tenants.history.reports import tenant_report
 from tenants.history.usage import tenant_usage
-from tenants.models import Tenant
 from tenants.pages import charts
 from tenants.pages.freshness import freshness
-from tenants.state import NEAR, Meter, State, find_tenant, state_of
+from tenants.pages.gauges import Gauge
+from tenants.state import Meter, State, find_tenant, state_of
 
 RANGES = (7, 30, 90, 365)
-
-
-@dataclass(frozen=True)
-class Gauge:
-    """A meter as it is drawn. Past 100% the scale grows, so that both marks stay in sight."""
-
-    meter: Meter
-    actual: Decimal | None = None
-
-    @property
-    def percent(self) -> int:
-        """Never rounded across a mark: 99.6% is not yet full."""
-        return int(100 * self._ratio)
-
-    @property
-    def _ratio(self) -> Decimal:
-        return self.meter.ratio if self.meter.ratio is not None else Decimal(self.meter.used is not None)
-
-    @property
-    def marks(self) -> dict[str, str]:
-        scale = max(self._ratio, Decimal(1))
-        shares = {"fill": self._ratio, "near": NEAR, "full": Decimal(1)}
-        return {name: f"{100 * share / scale:.1f}%" for name, share in shares.items()}
-
-    @property
-    def excess(self) -> Decimal:
-        return -(self.meter.free or Decimal(0))
 
 
 def gauges(state: State) -> list[Gauge]:
@@ -58,23 +29,16 @@ def gauges(state: State) -> list[Gauge]:
 
 
 @page
-def home(request: HttpRequest, actor: Actor) -> HttpResponse:
-    if len(actor.tenants) == 1 and not actor.may(READ_CLUSTER):
-        return redirect("resources", *actor.tenants)
-    rows = Tenant.objects.named().order_by("name")
-    visible = rows if actor.may(READ_CLUSTER) else rows.filter(name__in=actor.tenants)
-    return show(request, "tenants/picker.html", {"tenants": visible})
-
-
-@page
 def resources(request: HttpRequest, actor: Actor, tenant: str) -> HttpResponse:
     state = state_of(actor, find_tenant(actor, tenant))
-    context = {"tenant": state.row, "days": _days(request), "ranges": RANGES}
+    context: dict[str, Any] = {"tab": "tenants", "tenant": state.row, "days": _days(request), "ranges": RANGES}
     fragment = fragment_of(request, "standing", "history")
     if fragment != "history":
         context |= _standing(request, actor, state)
     if fragment != "standing":
         context |= _history(actor, state, _days(request))
+    if not fragment:
+        context["attempts"] = tenant_attempts(actor, state.row)[:5]
     return show(request, "tenants/resources.html", context, "standing", "history")
 
 

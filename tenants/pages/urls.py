@@ -1,8 +1,20 @@
 from django.urls import path
 
-from tenants.pages import resources
+from tenants.pages import activity, catalog, fleet, membership, moving, resources
 
 urlpatterns = [
-    path("", resources.home, name="home"),
+    path("", fleet.home, name="home"),
+    path("tenants", fleet.all_tenants, name="tenants"),
     path("tenants/<str:tenant>", resources.resources, name="resources"),
+    path("tenants/<str:tenant>/move", moving.move, name="move"),
+    path("tenants/<str:tenant>/remove", membership.remove_tenant, name="remove-tenant"),
+    path("add-tenant", membership.add_tenant, name="add-tenant"),
+    path("namespaces", membership.namespaces, name="namespaces"),
+    path("catalog", catalog.catalog, name="catalog"),
+    path("catalog/<str:name>", catalog.edit_plan, name="edit-plan"),
+    path("catalog/<str:name>/remove", catalog.remove_plan, name="remove-plan"),
+    path("add-plan", catalog.edit_plan, name="add-plan"),
+    path("activity", activity.changes, name="activity"),
+    path("activity/decisions", activity.decision_log, name="decisions"),
+    path("activity/commits/<str:commit>", activity.trail, name="trail"),
 ]

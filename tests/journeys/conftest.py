@@ -36,7 +36,7 @@ def sign_in(browser, demo):
     def complain(message):
         # Chromium logs every answer that is not 2xx, our refusals among them.
         if message.type == "error" and not any(f"status of {status}" in message.text for status in (400, 403, 409)):
-            complaints.append(message.text)
+            complaints.append(f"{message.page.url}: {message.text}")
 
     def sign_in(name, **options):
         contexts.append(browser.new_context(base_url=demo["url"], **options))

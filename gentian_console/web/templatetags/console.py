@@ -7,6 +7,8 @@ from typing import Any
 
 from django import template
 from django.conf import settings
+from django.conf.locale import LANG_INFO
+from django.forms import BoundField
 from django.templatetags.static import static
 from django.utils import dateformat
 from django.utils.html import format_html
@@ -17,6 +19,7 @@ from gentian_console.web import words
 register = template.Library()
 register.filter("resource_name", words.resource_name)
 register.filter("span", words.span)
+register.filter("action_name", words.action_name)
 register.simple_tag(static)
 
 
@@ -51,3 +54,26 @@ def icon(name: str) -> str:
 @register.simple_tag
 def is_demo() -> Any:
     return settings.DEMO
+
+
+@register.inclusion_tag("parts/field.html")
+def field(bound: BoundField) -> dict[str, Any]:
+    return {"field": bound}
+
+
+@register.filter
+def diff_lines(diff: str) -> list[tuple[str, str]]:
+    """Each line with its kind. git's own bookkeeping lines are left out."""
+    kinds = {"+": "added", "-": "removed", " ": "kept"}
+    lines = []
+    for line in diff.splitlines():
+        if line.startswith("diff --git "):
+            lines.append(("file", line.rpartition(" b/")[2]))
+        elif line[:1] in kinds and not line.startswith(("+++ ", "--- ")):
+            lines.append((kinds[line[0]], line))
+    return lines
+
+
+@register.filter
+def language_name(code: str) -> str:
+    return str(LANG_INFO.get(code, {}).get("name", code))

@@ -1,0 +1,122 @@
+"""People, groups, tokens and the decision log in the Django admin."""
+
+from typing import Any
+
+from axes.models import AccessAttempt
+from django.contrib import admin
+from django.contrib.auth import admin as auth_admin
+from django.contrib.auth.models import Group
+from django.db.models import ManyToManyField, Model, QuerySet
+from django.forms import CheckboxSelectMultiple
+from django.http import HttpRequest
+
+from gentian_console.access import tokens
+from gentian_console.access.decisions import decided
+from gentian_console.access.models import Decision, Token, User
+from gentian_console.access.rights import MANAGE_PEOPLE, READ_CLUSTER
+from gentian_console.web.pages import may, signed_in_actor
+
+
+class ReadOnly(admin.ModelAdmin):  # type: ignore[type-arg]
+    """For auditors. Django's own permissions play no part."""
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return may(request, READ_CLUSTER)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.has_change_permission(request)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_change_permission(request, obj)
+
+
+class Managed(ReadOnly):
+    """Administrators edit these, and each edit goes into the decision log."""
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return may(request, MANAGE_PEOPLE)
+
+    def log_addition(self, request: HttpRequest, obj: Model, message: Any) -> Any:
+        self._decide(request, obj, "Added")
+        return super().log_addition(request, obj, message)
+
+    def log_change(self, request: HttpRequest, obj: Model, message: Any) -> Any:
+        self._decide(request, obj, "Changed")
+        return super().log_change(request, obj, message)
+
+    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
+        for obj in queryset:
+            self._decide(request, obj, "Deleted")
+        return super().log_deletions(request, queryset)
+
+    def _decide(self, request: HttpRequest, obj: Model, verb: str) -> None:
+        with decided(signed_in_actor(request), MANAGE_PEOPLE, target=str(obj)) as entry:
+            groups = ", ".join(obj.groups.values_list("name", flat=True)) if isinstance(obj, User) else ""
+            entry.why = f"{verb} the {obj._meta.verbose_name}{f', in {groups}' * bool(groups)}"
+
+
+admin.site.unregister(Group)
+
+
+@admin.register(Group)
+class GroupAdmin(Managed):
+    fields = search_fields = ordering = ("name",)
+
+
+@admin.register(User)
+class UserAdmin(Managed, auth_admin.UserAdmin):  # type: ignore[type-arg]
+    list_display = ["username", "email", "display_name", "is_active"]
+    list_filter = ["is_active", "groups"]
+    filter_horizontal = ()
+    formfield_overrides = {ManyToManyField: {"widget": CheckboxSelectMultiple}}
+    readonly_fields = ("issuer", "subject", "provider_groups", "provider_groups_until")
+    fieldsets = [
+        (None, {"fields": ["username", "password", "first_name", "last_name", "email", "is_active", "groups"]}),
+        ("From the identity provider", {"fields": readonly_fields}),
+    ]
+    add_fieldsets = [(None, {"fields": ["username", "email", "password1", "password2", "groups"]})]
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        if self.has_change_permission(request):
+            return super().get_fieldsets(request, obj)
+        return [(None, {"fields": [*self.list_display, "groups", *self.readonly_fields]})]  # with no password hash
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False  # deactivating keeps the name, so that logs never come to mean someone else
+
+
+@admin.register(Token)
+class TokenAdmin(ReadOnly):
+    fields = list_display = ("label", "user", "created_at", "expires_at", "last_used_at", "revoked_at")
+    actions = ["revoke"]
+
+    def has_revoke_permission(self, request: HttpRequest) -> bool:
+        return may(request, MANAGE_PEOPLE)
+
+    @admin.action(description="Revoke the selected tokens", permissions=["revoke"])
+    def revoke(self, request: HttpRequest, chosen: QuerySet[Token]) -> None:
+        for token in chosen:
+            tokens.revoke(signed_in_actor(request), token)
+
+
+@admin.register(AccessAttempt)
+class LockoutAdmin(Managed):
+    """Deleting a row ends the pause."""
+
+    fields = readonly_fields = list_display = ("username", "ip_address", "attempt_time", "failures_since_start")
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+
+@admin.register(Decision)
+class DecisionAdmin(ReadOnly):
+    list_display = ["at", "actor", "action", "tenant", "target", "outcome", "code"]
+    list_filter = ["outcome"]
+    search_fields = ["actor", "tenant", "request_id"]

@@ -1,0 +1,67 @@
+"""The mirrors and the history, read-only; and the catalog and the notice, where saving is a commit."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+
+from gentian_console.access.rights import EDIT_NOTICE, READ_NOTICE, SET_PLAN
+from gentian_console.web.admin import ReadOnly
+from gentian_console.web.pages import may
+from plans.models import CatalogPlan, OrderingNotice
+from tenants.models import Change, PlanEvent, Tenant
+from tenants.pages import catalog, ordering
+
+
+@admin.register(Tenant)
+class TenantAdmin(ReadOnly):
+    list_display = ["name", "display_name", "recorded_plan", "in_cluster", "observed_at", "released_at"]
+    search_fields = ["name", "display_name"]
+
+
+@admin.register(PlanEvent)
+class PlanEventAdmin(ReadOnly):
+    list_display = ["tenant", "number", "occurred_at", "from_plan", "to_plan", "product_sku", "actor"]
+    search_fields = ["tenant__name", "commit"]
+
+
+@admin.register(Change)
+class ChangeAdmin(ReadOnly):
+    list_display = ["committed_at", "kind", "name", "author_email", "subject"]
+    search_fields = ["name", "commit"]
+
+
+@admin.register(CatalogPlan)
+class PlanAdmin(ReadOnly):
+    """Its rows mirror git, so the editor that commits stands in for Django's, which would save a row."""
+
+    list_display = ["name", "problem"]
+    actions = None
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return may(request, SET_PLAN)
+
+    def changeform_view(self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any) -> Any:
+        if not self.has_change_permission(request):
+            return super().changeform_view(request, object_id, *args, **kwargs)
+        return catalog.edit_plan(request, name=object_id or "")
+
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        return catalog.remove_plan(request, name=object_id)
+
+
+@admin.register(OrderingNotice)
+class NoticeAdmin(ReadOnly):
+    """There is one notice, so its list is its form."""
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return may(request, READ_NOTICE)
+
+    def get_model_perms(self, request: HttpRequest) -> dict[str, bool]:
+        return super().get_model_perms(request) | {"change": may(request, EDIT_NOTICE)}
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return ordering.edit_notice(request)
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return ordering.edit_notice(request)

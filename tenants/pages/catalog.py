@@ -1,0 +1,123 @@
+"""The catalog, and its editor."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext_lazy as _
+
+from gentian_console import documents
+from gentian_console.access.actors import Actor
+from gentian_console.access.decisions import require
+from gentian_console.access.rights import REMOVE_PLAN, SET_PLAN
+from gentian_console.errors import BadInput, EditedMeanwhile
+from gentian_console.web import words
+from gentian_console.web.forms import ChangeForm
+from gentian_console.web.pages import page, show
+from plans import plan as plan_rules
+from plans.mirror import stored_catalog
+from plans.plan import Plan
+from plans.quotas import KEY_OF_FIELD
+from tenants import overview
+from tenants.changes import catalog as editing
+from tenants.changes.catalog import PlanEdit
+from tenants.pages.freshness import freshness
+
+
+@page
+def catalog(request: HttpRequest, actor: Actor) -> HttpResponse:
+    found = overview.catalog_overview(actor)
+    context = {
+        "tab": "catalog",
+        "plans": [(plan, len(found.tenants.get(plan.name, []))) for plan in found.catalog],
+        "keys": words.in_reading_order({key for plan in found.catalog for key in plan.ceiling}),
+        "problems": found.catalog.problems,
+        "freshness": freshness(actor),
+    }
+    return show(request, "plans/catalog.html", context)
+
+
+def _quota(field: str, example: str) -> forms.CharField:
+    label = words.RESOURCE_NAMES[KEY_OF_FIELD[field]]
+    return forms.CharField(label=label, required=False, help_text=_("Such as %s") % example)
+
+
+class PlanForm(ChangeForm):
+    version = forms.CharField(widget=forms.HiddenInput)
+    name = forms.CharField(label=_("Name"), help_text=_("Lower-case letters, digits and hyphens. It cannot change."))
+    displayName = forms.CharField(label=_("Display name"))
+    description = forms.CharField(label=_("Description"), required=False, widget=forms.Textarea({"rows": 2}))
+    tier = forms.IntegerField(label=_("Tier"), help_text=_("Orders the plans."))
+    units = forms.IntegerField(label=_("Units"), required=False, help_text=_("Passed on to a shop."))
+    productSku = forms.CharField(label=_("Product SKU"), required=False, help_text=_("What bills name."))
+    requestsCpu = _quota("requestsCpu", "4")
+    requestsMemory = _quota("requestsMemory", "8Gi")
+    storage = _quota("storage", "100Gi")
+    cpu = _quota("cpu", "16")
+    memory = _quota("memory", "16Gi")
+    maxPods = _quota("maxPods", "50")
+    default = forms.BooleanField(label=_("The default for new tenants"), required=False)
+    retired = forms.BooleanField(label=_("Retired: its tenants stay, and nobody new can move to it"), required=False)
+    start_billing = forms.BooleanField(label=_("Put them on this plan, and start billing them"), required=False)
+
+    def __init__(self, request: HttpRequest, name: str, plan: Plan | None) -> None:
+        spec = plan.spec() if plan else {}
+        super().__init__(
+            request, initial={"name": name, "version": editing.version(plan), **spec, **spec.get("quotas", {})}
+        )
+        self.fields["name"].disabled = bool(name)
+
+    def plan(self) -> Plan:
+        given = self.cleaned_data
+        quotas = {field: given[field] for field in KEY_OF_FIELD if given[field]}
+        fields = {key: given[key] for key in ("name", *plan_rules.SPEC_FIELDS) if key in given}
+        return plan_rules.read_input(fields | {"quotas": quotas})
+
+
+@page
+def edit_plan(request: HttpRequest, actor: Actor, name: str = "") -> HttpResponse:
+    require(actor, SET_PLAN)
+    stored = stored_catalog()
+    present = stored.get(name) if name in stored.problems or not name else stored.find(name)
+    form, preview = PlanForm(request, name, present), None
+    if form.is_valid():
+        with form.showing_refusals():
+            edit = _submit(form, actor, adding=not name)
+            if form.button == "commit":
+                messages.success(request, _("Saved the plan %s.") % edit.plan.display_name)
+                return redirect("trail", edit.commit) if edit.tenants else redirect("catalog")
+            preview = edit
+    context: dict[str, Any] = {"tab": "catalog", "form": form, "name": name, "preview": preview}
+    if isinstance(form.refusal, EditedMeanwhile):
+        theirs = stored_catalog().get(name)
+        form.rebase(editing.version(theirs))
+        context["theirs"] = theirs and documents.dump(theirs.spec())
+    return show(request, "plans/edit.html", context, status=form.status)
+
+
+def _submit(form: PlanForm, actor: Actor, *, adding: bool) -> PlanEdit:
+    plan, given = form.plan(), form.cleaned_data
+    try:
+        if form.button != "commit":
+            return editing.preview_plan(actor, plan, based_on=given["version"])
+        return editing.set_plan(form.by(actor), plan, start_billing=given["start_billing"], based_on=given["version"])
+    except EditedMeanwhile:
+        if adding:
+            raise BadInput("name", "a plan has this name already") from None
+        raise
+
+
+@page
+def remove_plan(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    require(actor, REMOVE_PLAN)
+    found, form = overview.catalog_overview(actor), ChangeForm(request)
+    plan = None if name in found.catalog.problems else found.catalog.find(name)
+    if form.is_valid():
+        with form.showing_refusals():
+            editing.remove_plan(form.by(actor), name)
+            messages.success(request, _("Removed the plan %s.") % name)
+            return redirect("catalog")
+    context = {"tab": "catalog", "form": form, "name": name, "plan": plan, "tenants": found.tenants.get(name, [])}
+    return show(request, "plans/remove.html", context, status=form.status)

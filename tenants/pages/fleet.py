@@ -1,0 +1,131 @@
+"""Where each person lands, and All tenants."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext_lazy as _
+
+from gentian_console.access.actors import Actor
+from gentian_console.access.rights import EDIT_NOTICE, READ_CLUSTER
+from gentian_console.web import words
+from gentian_console.web.pages import page, show
+from plans.mirror import stored_catalog
+from tenants.models import Tenant
+from tenants.pages.freshness import freshness
+from tenants.pages.gauges import Gauge
+from tenants.state import State, cluster_states
+
+PAGE_SIZE = 50
+KEYS = ("requests.cpu", "requests.memory", "requests.storage", "limits.cpu", "limits.memory")
+
+
+@dataclass(frozen=True)
+class Concern:
+    name: str
+    label: Any
+    tone: str
+    icon: str
+    applies: Callable[[State], object]
+
+    @property
+    def urgent(self) -> bool:
+        return self.tone in ("bad", "warn")
+
+
+def _reaches(*levels: str) -> Callable[[State], bool]:
+    return lambda state: any(meter.level in levels for meter in state.meters)
+
+
+# The most urgent first.
+CONCERNS = (
+    Concern("over", _("Over its ceiling"), "bad", "stop", _reaches("over")),
+    Concern("unreadable", _("Unreadable"), "bad", "stop", lambda state: state.problems),
+    Concern("stuck", _("Stuck"), "bad", "clock", lambda state: state.stuck),
+    Concern("near", _("Nearly full"), "warn", "warning", lambda s: _reaches("near", "full")(s) and not s.over),
+    Concern("drifted", _("Drifted"), "warn", "warning", lambda state: state.drifted),
+    Concern("custom", _("Custom"), "warn", "info", lambda s: s.custom and s.row.in_cluster and not s.pending_plan),
+    Concern("pending", _("Pending"), "info", "clock", lambda state: state.pending_since and not state.stuck),
+)
+
+
+class Row:
+    def __init__(self, state: State) -> None:
+        self.state, self.tenant = state, state.row
+        self.concerns = [concern for concern in CONCERNS if concern.applies(state)]
+        self.plan = state.catalog.get(state.billed)
+        self._meters = {meter.key: meter for meter in state.meters}
+
+    @property
+    def tags(self) -> set[str]:
+        urgent = any(concern.urgent for concern in self.concerns)
+        return {"", *["attention"] * urgent, *(concern.name for concern in self.concerns)}
+
+    @property
+    def gauges(self) -> list[tuple[str, Gauge | None]]:
+        return [(key, Gauge(self._meters[key]) if key in self._meters else None) for key in KEYS]
+
+    def sort_key(self, column: str) -> Any:
+        """Each column's natural order: names from A, numbers from the largest."""
+        if column in KEYS:
+            return -((self._meters[column].ratio if column in self._meters else None) or Decimal(0))
+        return {
+            "name": self.tenant.title.casefold(),
+            "plan": -self.plan.tier if self.plan else 1,
+            "apps": -self.tenant.installed_apps,
+        }.get(column, min((CONCERNS.index(each) for each in self.concerns if each.urgent), default=len(CONCERNS)))
+
+    def matches(self, text: str, plan: str) -> bool:
+        searched = f"{self.tenant.name} {self.tenant.display_name} {self.tenant.namespace}".casefold()
+        return text.strip().casefold() in searched and plan in ("", self.state.billed, self.state.pending_plan)
+
+
+@page
+def home(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if actor.may(READ_CLUSTER):
+        return redirect("tenants" if Tenant.objects.current().exists() else "namespaces")
+    if actor.may(EDIT_NOTICE) and not actor.tenants:
+        return redirect("admin:plans_orderingnotice_changelist")
+    own = list(Tenant.objects.named().filter(name__in=actor.tenants).order_by("name"))
+    if len(own) == 1:
+        return redirect("resources", own[0].name)
+    return show(request, "tenants/picker.html", {"tenants": own})
+
+
+@page
+def all_tenants(request: HttpRequest, actor: Actor) -> HttpResponse:
+    query = {key: request.GET.get(key, "") for key in ("q", "plan", "show", "sort")}
+    everyone = [Row(state) for state in cluster_states(actor)]
+    found = [row for row in everyone if row.matches(query["q"], query["plan"])]
+    counts = Counter(tag for row in found for tag in row.tags)
+    sort = query["sort"] or "state"
+    rows = sorted((row for row in found if query["show"] in row.tags), key=lambda row: row.sort_key("name"))
+    rows.sort(key=lambda row: row.sort_key(sort.removeprefix("-")), reverse=sort.startswith("-"))
+
+    filters = [("", _("All")), ("attention", _("Needs attention")), *((each.name, each.label) for each in CONCERNS)]
+    columns = [("name", _("Tenant")), ("plan", _("Plan")), ("state", _("State"))]
+    columns += [*((key, words.RESOURCE_NAMES[key]) for key in KEYS), ("apps", _("Apps"))]
+    context = {
+        "tab": "tenants",
+        "query": query,
+        "total": len(everyone),
+        "page": Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page")),
+        "filters": [
+            (name, label, counts[name]) for name, label in filters if counts[name] or name in ("", query["show"])
+        ],
+        "columns": [_column(name, label, sort) for name, label in columns],
+        "catalog": list(stored_catalog()),
+        "freshness": freshness(actor),
+    }
+    return show(request, "tenants/all.html", context, "results")
+
+
+def _column(name: str, label: Any, sort: str) -> dict[str, Any]:
+    rising = (sort == name) == (name == "name")
+    order = ("ascending" if rising else "descending") if sort.removeprefix("-") == name else ""
+    return {"label": label, "order": order, "next": f"-{name}" if sort == name else name}

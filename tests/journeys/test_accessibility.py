@@ -1,0 +1,47 @@
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+
+from tests.support.remote import git
+
+PAGES = [
+    "/tenants",
+    "/tenants/biolab",
+    "/tenants/studio",
+    "/tenants/corp/move?plan=nodes-8",
+    "/tenants/corp/move?plan=base",
+    "/tenants/corp/remove",
+    "/add-tenant",
+    "/namespaces",
+    "/catalog",
+    "/catalog/base",
+    "/catalog/nodes-16/remove",
+    "/activity",
+    "/activity/decisions",
+    "/activity/commits/{commit}",
+    "/tokens",
+    "/components",
+    "/admin/",
+    "/admin/plans/orderingnotice/",
+    "/admin/access/user/",
+    "/admin/access/user/1/change/",
+    "/admin/tenants/planevent/",
+    "/sign-in",
+    "/tenants/corp?days=1",
+]
+
+
+@pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 360)])
+def test_no_page_has_a_serious_violation_or_is_wider_than_the_window(sign_in, demo, theme, width):
+    page = sign_in("admin", color_scheme=theme, viewport={"width": width, "height": 800})
+    commit = git(demo["repository"], "rev-parse", "main").strip()
+    found = []
+    for path in PAGES:
+        page.goto(path.format(commit=commit))
+        if "move?" in path:
+            page.locator("#preview .note").first.wait_for()
+        for violation in Axe().run(page).response["violations"]:
+            if violation["impact"] in ("serious", "critical"):
+                found.append((path, violation["id"], violation["nodes"][0]["html"][:120]))
+        if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+            found.append((path, "too wide"))
+    assert found == []
