@@ -3,17 +3,19 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 py
 BIN := .venv/bin
 PORT ?= 8000
 
-.PHONY: demo test test-fast lint tools pins
+.PHONY: demo test test-fast bench lint tools pins
 
 demo: .venv/runtime  ## Serve the sample cluster
 	GENTIAN_DATA_DIR=$${GENTIAN_DATA_DIR:-.demo} $(BIN)/gentian-console demo --port $(PORT)
 
 test: lint tools  ## Every check, against real servers
-	$(BIN)/pytest -n 2 -m "not slow"
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -n 2 --dist loadfile
 
 test-fast: .venv/dev  ## The tests that need no server
 	$(BIN)/pytest -n auto -m "not slow"
+
+bench: tools  ## 1,000 tenants and 10,000 pods on a real API server
+	$(BIN)/python -m tests.benchmark
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -25,6 +25,7 @@ def _every(task: str, interval: timedelta) -> dict[str, Any]:
 def beat_schedule() -> dict[str, Any]:
     jobs = {"pass": _every("full_pass", timedelta(minutes=1)), "prune": _every("prune", timedelta(hours=6))}
     if settings.GENTIAN_SAMPLER_ENABLED:
+        jobs["advise"] = _every("advise", timedelta(hours=6))
         jobs["sample"] = _every("sample", settings.GENTIAN_SAMPLER_INTERVAL)
     return jobs
 

@@ -65,7 +65,7 @@ def load_all(content: bytes | str, source: str) -> list[Any]:
 
 def _parse(content: bytes | str, source: str) -> list[Any]:
     try:
-        _check_limits(_reader().parse(content), source)
+        _check_limits(_reader().parse(content), source, min(MAX_VALUES, 1000 + 10 * len(content)))
         found = [document for document in _reader().load_all(content) if document is not None]
         return list(json.loads(json.dumps(found, allow_nan=False)))  # as Kubernetes does
     except MarkedYAMLError as error:
@@ -90,7 +90,7 @@ def load(content: bytes | str, source: str) -> Document:
     return found[0]
 
 
-def _check_limits(events: Iterable[Event], source: str) -> None:
+def _check_limits(events: Iterable[Event], source: str, most: int) -> None:
     """Counts values as aliases would expand them, without expanding any."""
     sizes: dict[str, int] = {}
     enclosing: list[tuple[str, int]] = []
@@ -110,8 +110,8 @@ def _check_limits(events: Iterable[Event], source: str) -> None:
             count += sizes[event.anchor]
         if len(enclosing) > MAX_DEPTH:
             raise Unreadable(source, f"is nested deeper than {MAX_DEPTH} levels", event.start_mark.line + 1)
-        if count > MAX_VALUES:
-            raise Unreadable(source, f"expands to more than {MAX_VALUES:,} values", event.start_mark.line + 1)
+        if count > most:
+            raise Unreadable(source, f"expands to more than {most:,} values", event.start_mark.line + 1)
 
 
 def line_of(content: bytes | str, path: Iterable[str]) -> int:
@@ -119,8 +119,9 @@ def line_of(content: bytes | str, path: Iterable[str]) -> int:
     node = next(iter(_reader().compose_all(content)))
     line = node.start_mark.line
     for step in path:
-        fields = node.value if node.id == "mapping" else []
-        key, node = next(((k, v) for k, v in fields if k.value == step), (None, node))
+        fields = {k.value: (k, v) for k, v in node.value if k.id == "scalar"} if node.id == "mapping" else {}
+        fields |= {str(index): (item, item) for index, item in enumerate(node.value)} if node.id == "sequence" else {}
+        key, node = fields.get(step, (None, node))
         line = key.start_mark.line if key else line
     return int(line) + 1
 

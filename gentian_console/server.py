@@ -4,7 +4,8 @@ import os
 import socket
 import warnings
 from collections.abc import Callable
-from threading import Thread
+from functools import partial
+from threading import Event, Thread
 from typing import Any
 
 from celery.beat import Service
@@ -15,6 +16,7 @@ from gunicorn.app.base import BaseApplication
 from gentian_console.celery import app
 from gentian_console.errors import Refusal
 from tenants import tasks
+from tenants.cluster import watch
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
@@ -38,7 +40,7 @@ def check_port(host: str, port: int) -> None:
         raise Refusal(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from None
 
 
-def serve(host: str, port: int, *, jobs: bool, on_ready: Callable[[], None]) -> None:
+def serve(host: str, port: int, *, jobs: bool, on_ready: Callable[[], None], **tls: str) -> None:
     def start(worker: Any) -> None:
         if jobs:
             start_jobs()
@@ -59,7 +61,7 @@ def serve(host: str, port: int, *, jobs: bool, on_ready: Callable[[], None]) -> 
         "post_worker_init": start,
         "worker_exit": _leave_jobs_behind,
     }
-    _Server(options).run()
+    _Server(options | tls).run()
 
 
 def start_jobs() -> None:
@@ -68,7 +70,7 @@ def start_jobs() -> None:
         pool_cls="threads", concurrency=3, without_mingle=True, without_gossip=True, without_heartbeat=True
     )
     beat = Service(app, scheduler_cls="celery.beat:Scheduler", max_interval=5)
-    for name, target in (("worker", worker.start), ("beat", beat.start)):
+    for name, target in (("worker", worker.start), ("beat", beat.start), ("watch", partial(watch.run, Event()))):
         Thread(name=name, target=target, daemon=True).start()
     tasks.worker_is_embedded.set()
     tasks.first_pass.delay()

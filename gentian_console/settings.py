@@ -30,6 +30,7 @@ DEMO = False
 KUBECONFIG = setting("KUBECONFIG", str)
 CLUSTER_BACKEND = "gentian_console.kube.apiserver.connect"
 GENTIAN_SYSTEM_NAMESPACES = ["default", "kube-*", *setting("GENTIAN_SYSTEM_NAMESPACES", env.words)]
+GENTIAN_POOL_SELECTOR = setting("GENTIAN_POOL_SELECTOR", str)
 GENTIAN_METRICS = setting("GENTIAN_METRICS", env.flag, "false")
 GENTIAN_SAMPLER_ENABLED = setting("GENTIAN_SAMPLER_ENABLED", env.flag, "true")
 GENTIAN_SAMPLER_INTERVAL = setting("GENTIAN_SAMPLER_INTERVAL", env.duration("1s", "1d"), "15m")

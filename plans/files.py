@@ -7,8 +7,9 @@ from gentian_console.gitops import kustomization, layout
 from gentian_console.gitops.head import Head
 from gentian_console.kube.cluster import NotServed, connect
 from gentian_console.kube.kinds import PLAN_ORDERING, RESOURCE_PLAN, Kind
-from plans import notice
+from plans import component_defaults, notice
 from plans.catalog import Catalog
+from plans.component_defaults import Table
 from plans.notice import Notice
 from plans.plan import SPEC_FIELDS, Plan, read_manifest
 
@@ -116,3 +117,13 @@ def git_notice(head: Head) -> Notice | None:
         return notice.read_spec(load_manifest(head, path, PLAN_ORDERING, notice.NAME).get("spec", {}))
     except BadInput as error:
         raise head.unreadable(path, f"spec.{error.field}", error.cause) from None
+
+
+def git_components(head: Head) -> Table:
+    path = layout.component_defaults_file()
+    document = head.load(path)
+    try:
+        within = "components." if "components" in document else ""
+        return component_defaults.read_table(document.get("components", document), within)
+    except BadInput as error:
+        raise head.unreadable(path, error.field, error.cause) from None

@@ -1,11 +1,13 @@
 """Keeps the catalog and the notice in the database."""
 
 from gentian_console.documents import Unreadable
+from gentian_console.gitops import layout
 from gentian_console.gitops.head import Head
 from gentian_console.names import one_line
-from plans import files, notice
+from plans import component_defaults, files, notice
 from plans.catalog import Catalog
-from plans.models import CatalogPlan, OrderingNotice
+from plans.component_defaults import Table
+from plans.models import CatalogPlan, ComponentTable, OrderingNotice
 from plans.notice import Notice
 from plans.plan import read_spec
 
@@ -44,4 +46,21 @@ def store_notice(head: Head) -> None:
         row.problem = one_line(str(error))
     else:
         row.spec, row.languages, row.problem = (found.spec(), list(found.text), "") if found else (None, [], "")
+    row.save()
+
+
+def stored_components() -> Table:
+    stored = ComponentTable.objects.values_list("components", flat=True).first()
+    return component_defaults.shipped() if stored is None else component_defaults.read_table(stored)
+
+
+def store_components(head: Head) -> None:
+    if not head.exists(layout.component_defaults_file()):
+        ComponentTable.objects.all().delete()
+        return
+    row = ComponentTable.objects.first() or ComponentTable()
+    try:
+        row.components, row.problem = component_defaults.as_document(files.git_components(head)), ""
+    except Unreadable as error:
+        row.problem = one_line(str(error))
     row.save()

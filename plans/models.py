@@ -28,3 +28,10 @@ class OrderingNotice(models.Model):
 
     def __str__(self) -> str:
         return "Ordering notice"
+
+
+class ComponentTable(models.Model):
+    """The cluster's component-defaults.yaml. One row, or none where the shipped table serves."""
+
+    components = models.JSONField(null=True)
+    problem = models.TextField(blank=True)

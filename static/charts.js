@@ -1,6 +1,6 @@
 // Draws the figures that the server built, in the colours of the present theme.
 
-const ROLES = { committed: "--brand", actual: "--actual", ceiling: "--muted" };
+const ROLES = { committed: "--brand", actual: "--actual", ceiling: "--muted", other: "--warn-fill" };
 
 // light-dark() is resolved only where a colour is used, so ask an element that uses it.
 function colourOf(element, variable) {

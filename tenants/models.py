@@ -16,6 +16,9 @@ class MirrorState(models.Model):
     catalog_in_git = models.BooleanField(default=False)
     catalog_known = models.BooleanField(default=False)
     cluster_read_at = models.DateTimeField(null=True)
+    pool = models.JSONField(default=dict)
+    pool_read_at = models.DateTimeField(null=True)
+    pool_problem = models.TextField(blank=True)
     namespaces_read_at = models.DateTimeField(null=True)
     cluster_problem = models.TextField(blank=True)
     # The first and the latest full pass that could keep the record.
@@ -59,6 +62,12 @@ class Tenant(models.Model):
     used = models.JSONField(default=dict)
     needed = models.JSONField(null=True)  # with container defaults filled in; null if unknown
     rejections = models.JSONField(default=list)
+    consumers = models.JSONField(default=list)  # the largest, each a title and what it claims
+    blocked = models.JSONField(default=list)
+    surge = models.JSONField(default=dict)  # what its largest rolling update adds
+    peak = models.JSONField(default=dict)  # of the last 30 days; empty with too few samples to advise on
+    limits_compute = models.BooleanField(default=False)  # its quota has a CPU or memory key, or is about to
+    component_resources = models.JSONField(default=dict)
     other_quotas = models.JSONField(default=list)
     actual = models.JSONField(null=True)
     actual_source = models.TextField(default="unavailable: the tenant has not been observed yet")
@@ -246,3 +255,19 @@ class Sample(models.Model):
     actual_limits_memory = models.BigIntegerField(null=True)
     plan = models.TextField(blank=True)
     product_sku = models.TextField(blank=True)
+
+
+class PoolSample(models.Model):
+    """The pool's signals in one slot. Ratios are null where they cannot be known."""
+
+    slot = models.BigIntegerField(primary_key=True)
+    requested_cpu = models.FloatField(null=True)  # over allocatable
+    requested_memory = models.FloatField(null=True)
+    actual_cpu = models.FloatField(null=True)  # over requested
+    actual_memory = models.FloatField(null=True)
+    overcommit_cpu = models.FloatField(null=True)  # limits over requests
+    overcommit_memory = models.FloatField(null=True)
+    waiting_quota = models.IntegerField()
+    waiting_pool = models.IntegerField()
+    waiting_other = models.IntegerField()
+    full_tenants = models.IntegerField()

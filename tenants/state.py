@@ -203,5 +203,5 @@ def tenant_state(actor: Actor, name: str) -> State:
 def cluster_states(actor: Actor) -> list[State]:
     require(actor, READ_PLANS)
     catalog, now = stored_catalog(), times.now()
-    rows = Tenant.objects.current().select_related("folder")
+    rows = Tenant.objects.current().select_related("folder").defer("consumers", "component_resources", "surge")
     return [State(row, catalog, now, True) for row in sorted(rows, key=lambda row: row.name)]

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import close_old_connections
 
 from gentian_console.errors import Refusal
+from tenants.capacity import advice
 from tenants.cluster import passes
 from tenants.history import samples
 
@@ -54,6 +55,12 @@ def first_pass() -> None:
     _job(passes.run)
     if settings.GENTIAN_SAMPLER_ENABLED:
         _job(passes.sample)
+        _job(advice.refresh_peaks)
+
+
+@shared_task  # type: ignore[untyped-decorator]
+def advise() -> None:
+    _job(advice.refresh_peaks)
 
 
 def set_off_pass(tenant: str | None = None) -> None:

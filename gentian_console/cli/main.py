@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gentian_console.cli import resources, tenants
+from gentian_console.cli import capacity, resources, tenants
 from gentian_console.cli.client import Client, Failure, Login
 from gentian_console.cli.output import group, tell
 
@@ -14,6 +14,10 @@ app = group("Resource plans for Kubernetes tenants.", no_args_is_help=True, pret
 app.add_typer(resources.app, name="resources")
 app.add_typer(tenants.app, name="tenants")
 app.command()(tenants.namespaces)
+app.command()(capacity.capacity)
+app.command()(capacity.size)
+resources.app.command()(capacity.workloads)
+resources.app.command()(capacity.advice)
 
 
 @app.command()
@@ -40,13 +44,13 @@ def main() -> None:
 def complete() -> None:
     """kubectl_complete-gentian, which kubectl runs to complete `kubectl gentian …`."""
     *typed, last = sys.argv[1:] or [""]
-    command: Any = typer.main.get_command(app)
+    current: Any = typer.main.get_command(app)
     for word in typed:
-        command = getattr(command, "commands", {}).get(word, command)
-    options = {name: param for param in command.params for name in param.opts if name.startswith("-")}
+        current = getattr(current, "commands", {}).get(word, current)
+    options = {name: param for param in current.params for name in param.opts if name.startswith("-")}
     if typed and typed[-1] in options and not options[typed[-1]].is_flag:
         choices = list(getattr(options[typed[-1]].type, "choices", []))
     else:
-        choices = list(options if last.startswith("-") else getattr(command, "commands", []))
+        choices = list(options if last.startswith("-") else getattr(current, "commands", []))
     # The last line tells kubectl whether to offer file names as well.
     print(*(each for each in choices if each.startswith(last)), ":4" if choices else ":0", sep="\n")

@@ -9,16 +9,19 @@ from gentian_console.demo.cast import CAST, SampleTenant
 from gentian_console.demo.standin import StandIn
 from gentian_console.documents import Document, dig
 from gentian_console.kube.kinds import CLAIM, DEPLOYMENT, NAMESPACE, POD, POD_METRICS, Kind
-from gentian_console.kube.pods import COMPUTE_KEYS, pod_claim
+from gentian_console.kube.pods import COMPUTE_KEYS, as_resources, pod_claim
 from gentian_console.kube.quantity import Amounts, parse_all, spell
 from tenants.manifest import default_namespace
 
 _MEASURED = {default_namespace(tenant.name): tenant for tenant in CAST if tenant.measured}
+NODES = [f"node-{number}" for number in range(1, 7)]
 _GRAIN = {"cpu": Decimal("0.05"), "memory": Decimal(64 * 1024**2), "storage": Decimal(1024**3)}
 
 
 class SampleCluster(StandIn):
-    def list(self, kind: Kind, namespace: str | None = None) -> Iterator[Document]:
+    def list(
+        self, kind: Kind, namespace: str | None = None, *, labels: str = "", fields: str = ""
+    ) -> Iterator[Document]:
         if kind != POD_METRICS:
             yield from super().list(kind, namespace)
             return
@@ -32,6 +35,16 @@ class SampleCluster(StandIn):
                     "memory": f"{float(asked['requests.memory']) * memory / 1024:.0f}Ki",
                 }
                 yield {"metadata": pod["metadata"], "containers": [{"name": "app", "usage": usage}]}
+
+    def patch(
+        self, kind: Kind, name: str, patch: Document, namespace: str | None = None, *, status: bool = False
+    ) -> Document:
+        patched = super().patch(kind, name, patch, namespace, status=status)
+        if kind == DEPLOYMENT and namespace and dig(patched, "status", "conditions"):
+            # The console's retry. A real controller would now make the pod.
+            run_pod(self, namespace, name, 0, patched["spec"]["template"]["spec"])
+            return super().patch(kind, name, {"status": {"replicas": 1, "conditions": None}}, namespace)
+        return patched
 
 
 def rounded(key: str, amount: Decimal) -> Decimal:
@@ -75,19 +88,23 @@ def deploy_strays(cluster: StandIn) -> None:
         deploy(cluster, namespace, app, amounts, replicas)
 
 
-def deploy(cluster: StandIn, namespace: str, app: str, amounts: Amounts, replicas: int = 1) -> None:
-    resources: dict[str, dict[str, str]] = {}
-    for key, amount in amounts.items():
-        side, name = key.split(".")
-        resources.setdefault(side, {})[name] = spell(key, amount)
-    spec = {"containers": [{"name": "app", "image": f"registry.example.com/{app}", "resources": resources}]}
-    deployment = {"spec": {"replicas": replicas, "template": {"spec": spec}}}
-    cluster.create(DEPLOYMENT, DEPLOYMENT.manifest(app, namespace=namespace) | deployment)
-    for replica in range(replicas):
-        pod = POD.manifest(
-            f"{app}-7d9c5-{replica}",
-            namespace=namespace,
-            labels={"pod-template-hash": "7d9c5"},
-            ownerReferences=[{"kind": "ReplicaSet", "name": f"{app}-7d9c5", "controller": True}],
-        )
-        cluster.create(POD, pod | {"spec": spec, "status": {"phase": "Running"}})
+def pod_spec(app: str, amounts: Amounts) -> Document:
+    return {"containers": [{"name": "app", "image": f"registry.example.com/{app}", "resources": as_resources(amounts)}]}
+
+
+def deploy(cluster: StandIn, namespace: str, app: str, amounts: Amounts, replicas: int = 1, **status: object) -> None:
+    """With a `status`, the Deployment has that and no pods."""
+    spec = pod_spec(app, amounts)
+    fields = {"spec": {"replicas": replicas, "template": {"spec": spec}}, "status": status or {"replicas": replicas}}
+    cluster.create(DEPLOYMENT, DEPLOYMENT.manifest(app, namespace=namespace) | fields)
+    for replica in range(0 if status else replicas):
+        run_pod(cluster, namespace, app, replica, spec)
+
+
+def run_pod(cluster: StandIn, namespace: str, app: str, replica: int, spec: Document, **status: object) -> None:
+    owner = {"kind": "ReplicaSet", "name": f"{app}-7d9c5", "controller": True}
+    pod = POD.manifest(
+        f"{app}-7d9c5-{replica}", namespace=namespace, labels={"pod-template-hash": "7d9c5"}, ownerReferences=[owner]
+    )
+    placed = {} if status else {"nodeName": NODES[int(curves.noise(namespace, app, replica) * len(NODES))]}
+    cluster.create(POD, pod | {"spec": spec | placed, "status": status or {"phase": "Running"}})

@@ -13,12 +13,13 @@ from filelock import FileLock, Timeout
 from gentian_console import times
 from gentian_console.access import accounts, tokens
 from gentian_console.access.actors import operator
-from gentian_console.demo import history, repository, standin
+from gentian_console.demo import history, pool, repository, standin
 from gentian_console.demo.cast import CAST
 from gentian_console.demo.cluster import SampleCluster, deploy_strays, deploy_tenant
 from gentian_console.environment import DEMO_FILE
 from gentian_console.errors import Refusal
 from gentian_console.gitops import deployments
+from tenants.capacity import advice
 from tenants.cluster import git_mirror, passes, reconciler, snapshot, sync
 
 Users = dict[str, dict[str, str]]
@@ -74,6 +75,8 @@ def prepare(url: str) -> Users:
         users = {name: _add_user(name, role) for name, role in ROLES.items()}
         _build()
     passes.run()
+    pool.top_up()
+    advice.refresh_peaks()
     demo_file().write_text(json.dumps({"url": url, "cluster": settings.GENTIAN_CLUSTER, "users": users}, indent=2))
     return users
 
@@ -92,6 +95,8 @@ def _build() -> None:
     for tenant in CAST:
         deploy_tenant(cluster, tenant)
     deploy_strays(cluster)
+    pool.add_nodes(cluster)
+    pool.add_troubles(cluster)
     # Applied and enforced with no recorder looking, since the record is written below, backdated.
     with deployments.read() as head:
         git_mirror.store(head)

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -23,10 +24,22 @@ _KEY = "kind = ? AND namespace = ? AND name = ?"
 
 
 class StandIn:
-    def list(self, kind: Kind, namespace: str | None = None) -> Iterator[Document]:
+    def list(
+        self, kind: Kind, namespace: str | None = None, *, labels: str = "", fields: str = ""
+    ) -> Iterator[Document]:
         with _store() as store:
             found = store.all(kind, namespace)
         yield from found
+
+    def watch(self, kind: Kind, fields: str = "") -> Iterator[tuple[str, Document]]:
+        before: dict[str, Document] = {}
+        for _ in range(300):
+            now = {each["metadata"]["uid"]: each for each in self.list(kind)}
+            yield from (("DELETED", before[uid]) for uid in before.keys() - now.keys())
+            changed = (uid for uid in now if now[uid] != before.get(uid))
+            yield from (("MODIFIED" if uid in before else "ADDED", now[uid]) for uid in changed)
+            before = now
+            time.sleep(1)
 
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Document | None:
         with _store() as store:

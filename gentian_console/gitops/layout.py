@@ -45,3 +45,7 @@ def notice_file() -> str:
 
 def signing_folder() -> str:
     return f"{cluster_folder()}/kernel/signing"
+
+
+def component_defaults_file() -> str:
+    return f"{cluster_folder()}/component-defaults.yaml"

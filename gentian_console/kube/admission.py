@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from gentian_console.documents import Document, dig
-from gentian_console.kube.pods import COMPUTE_KEYS, admitted, containers, stated
-from gentian_console.kube.quantity import Amounts, largest, spell
+from gentian_console.kube.pods import COMPUTE_KEYS, admitted, as_resources, containers, stated
+from gentian_console.kube.quantity import Amounts, largest
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,8 @@ def container_defaults(limit_ranges: Iterable[Document]) -> Amounts:
 
 
 def limit_range_spec(defaults: Amounts) -> Document:
-    def side(name: str) -> dict[str, str]:
-        return {each: spell(each, defaults[f"{name}.{each}"]) for each in ("cpu", "memory")}
-
-    return {"limits": [{"type": "Container", "default": side("limits"), "defaultRequest": side("requests")}]}
+    sides = as_resources(defaults)
+    return {"limits": [{"type": "Container", "default": sides["limits"], "defaultRequest": sides["requests"]}]}
 
 
 def rejections(workload: str, spec: Document, defaults: Amounts) -> Iterator[Rejection]:

@@ -4,8 +4,9 @@ import json
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache
+from typing import Any
 from urllib.parse import quote
 
 from django.conf import settings
@@ -21,6 +22,7 @@ from gentian_console.kube.kinds import Kind
 log = logging.getLogger(__name__)
 
 PAGE_SIZE = 500
+WATCH_SECONDS = 300
 TIMEOUT = (3, 15)  # seconds to connect, and to wait for data
 
 
@@ -55,8 +57,10 @@ class ApiServer:
     def __init__(self, api: client.ApiClient) -> None:
         self._api = api
 
-    def list(self, kind: Kind, namespace: str | None = None) -> Iterator[Document]:
-        query = {"limit": str(PAGE_SIZE)}
+    def list(
+        self, kind: Kind, namespace: str | None = None, *, labels: str = "", fields: str = ""
+    ) -> Iterator[Document]:
+        query = {"limit": str(PAGE_SIZE), "labelSelector": labels, "fieldSelector": fields}
         while True:
             try:
                 page = self._call("GET", kind.path(namespace), query)
@@ -66,6 +70,18 @@ class ApiServer:
             if not page["metadata"].get("continue"):
                 return
             query["continue"] = page["metadata"]["continue"]
+
+    def watch(self, kind: Kind, fields: str = "") -> Iterator[tuple[str, Document]]:
+        query = {"watch": "true", "timeoutSeconds": str(WATCH_SECONDS), "fieldSelector": fields}
+        with _reaching("WATCH", kind.path(), logging.DEBUG):
+            response = self._send("GET", kind.path(), query, timeout=(TIMEOUT[0], WATCH_SECONDS + TIMEOUT[1]))
+            if response.status != 200:
+                _answer("GET", response.status, response.read())
+            with closing(response.response) as lines:
+                for event in map(json.loads, lines):
+                    if event["type"] == "ERROR":  # such as 410, when the server has dropped changes that we missed
+                        raise ClusterError(f"The cluster ended the watch: {event['object'].get('message')}")
+                    yield event["type"], event["object"]
 
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Document | None:
         try:
@@ -108,21 +124,37 @@ class ApiServer:
         body: Document | None = None,
         content_type: str = "application/json",
     ) -> Document:
-        try:
-            request = self._api.param_serialize(
-                method,
-                path,
-                query_params=list((query or {}).items()),
-                header_params={"Accept": "application/json", "Content-Type": content_type},
-                body=body,
-                auth_settings=["BearerToken"],
-            )
-            response = self._api.call_api(*request, _request_timeout=TIMEOUT)
-            content = response.read()
-        except (HTTPError, client.ApiException, OSError) as error:
-            log.warning("%s %s failed: %s", method, path, error)
-            raise ClusterError("The cluster's API server does not answer.") from error
-        return _answer(method, response.status, content)
+        with _reaching(method, path, logging.WARNING):
+            response = self._send(method, path, query, body, content_type)
+            return _answer(method, response.status, response.read())
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        query: dict[str, str] | None,
+        body: Document | None = None,
+        content_type: str = "application/json",
+        timeout: tuple[int, int] = TIMEOUT,
+    ) -> Any:
+        request = self._api.param_serialize(
+            method,
+            path,
+            query_params=[(key, value) for key, value in (query or {}).items() if value],
+            header_params={"Accept": "application/json", "Content-Type": content_type},
+            body=body,
+            auth_settings=["BearerToken"],
+        )
+        return self._api.call_api(*request, _request_timeout=timeout)
+
+
+@contextmanager
+def _reaching(method: str, path: str, level: int) -> Iterator[None]:
+    try:
+        yield
+    except (HTTPError, client.ApiException, OSError, json.JSONDecodeError) as error:
+        log.log(level, "%s %s failed: %s", method, path, error)
+        raise ClusterError("The cluster's API server does not answer.") from error
 
 
 def _answer(method: str, status: int, content: bytes) -> Document:

@@ -35,8 +35,16 @@ class Outdated(Rejected):
 
 
 class Cluster(Protocol):
-    def list(self, kind: Kind, namespace: str | None = None) -> Iterator[Document]:
-        """Objects as they arrive, page by page. With no namespace, those of the whole cluster."""
+    def list(
+        self, kind: Kind, namespace: str | None = None, *, labels: str = "", fields: str = ""
+    ) -> Iterator[Document]:
+        """Objects as they arrive, page by page. With no namespace, those of the whole cluster.
+
+        The selectors only spare work: the stand-in passes over them.
+        """
+
+    def watch(self, kind: Kind, fields: str = "") -> Iterator[tuple[str, Document]]:
+        """Every object as ADDED, and then each change. It ends after some minutes, or raises."""
 
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Document | None: ...
 

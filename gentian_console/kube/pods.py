@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 
 from gentian_console.documents import Document, dig
-from gentian_console.kube.quantity import Amounts, largest, parse, total
+from gentian_console.kube.quantity import Amounts, largest, parse, spell, total
 
 COMPUTE_KEYS = ("requests.cpu", "requests.memory", "limits.cpu", "limits.memory")
 
@@ -16,8 +16,17 @@ def stated(resources: Document | None) -> Amounts:
         f"{side}.{name}": parse(value)
         for side in ("requests", "limits")
         for name, value in ((resources or {}).get(side) or {}).items()
-        if name in ("cpu", "memory")
+        if name in ("cpu", "memory") and value is not None
     }
+
+
+def as_resources(amounts: Amounts) -> dict[str, dict[str, str]]:
+    """The reverse of `stated`."""
+    resources: dict[str, dict[str, str]] = {}
+    for key, amount in amounts.items():
+        side, name = key.split(".")
+        resources.setdefault(side, {})[name] = spell(key, amount)
+    return resources
 
 
 def admitted(container: Document, defaults: Amounts) -> Amounts:

@@ -104,3 +104,7 @@ def largest(parts: Iterable[Amounts]) -> Amounts:
         for key, amount in part.items():
             result[key] = max(result.get(key, amount), amount)
     return result
+
+
+def scaled(amounts: Amounts, factor: Decimal | int) -> Amounts:
+    return {key: amount * factor for key, amount in amounts.items()}

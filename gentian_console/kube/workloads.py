@@ -1,7 +1,7 @@
 """Workloads: the objects that hold a pod template."""
 
 from gentian_console.documents import Document, dig
-from gentian_console.kube.kinds import CRON_JOB, JOB, Kind
+from gentian_console.kube.kinds import CRON_JOB, DAEMON_SET, DEPLOYMENT, JOB, Kind
 
 
 def template_path(kind: Kind) -> tuple[str, ...]:
@@ -22,6 +22,20 @@ def wants_pods(kind: Kind, workload: Document) -> bool:
         condition["type"] in ("Complete", "Failed") and condition["status"] == "True"
         for condition in dig(workload, "status", "conditions") or []
     )
+
+
+def surge_pods(kind: Kind, workload: Document) -> int:
+    """How many pods a rolling update adds before it takes any away."""
+    spec = workload["spec"]
+    if kind == DEPLOYMENT and dig(spec, "strategy", "type") != "Recreate":
+        wanted, surge = spec.get("replicas", 1), dig(spec, "strategy", "rollingUpdate", "maxSurge")
+    elif kind == DAEMON_SET:
+        wanted = dig(workload, "status", "desiredNumberScheduled") or 0
+        surge = dig(spec, "updateStrategy", "rollingUpdate", "maxSurge") or 0
+    else:
+        return 0
+    surge = "25%" if surge is None else surge
+    return int(min(wanted, surge if isinstance(surge, int) else -(-wanted * int(surge.removesuffix("%")) // 100)))
 
 
 def title(kind: Kind, workload: Document) -> str:

@@ -65,6 +65,8 @@ def _repository() -> str:
         if allows(Mode.COMMIT):
             head.check_push()
         catalog, tenants = files.git_catalog(head), patches.tenant_trees(head)
+        if head.exists(layout.component_defaults_file()):
+            files.git_components(head)
         others = sorted(head.entries("clusters"))
         if others and not head.exists(layout.cluster_folder()):
             raise Refusal(f"It has no {layout.cluster_folder()}, only folders for: {', '.join(others)}.")

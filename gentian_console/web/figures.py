@@ -1,15 +1,18 @@
 """Time series as Plotly figures. charts.js gives each role its colour, from the theme."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from gentian_console.times import Window
+
+Item = TypeVar("Item")
 
 _STYLES: dict[str, dict[str, Any]] = {
     "committed": {"line": {"shape": "hv", "width": 2}},
     "actual": {"line": {"width": 1.25}},
+    "other": {"line": {"width": 1.5, "dash": "dot"}},
     "ceiling": {"line": {"shape": "hv", "width": 1.5, "dash": "dash"}},
 }
 _FEW = 24  # with so few points a line is easy to miss, and one point alone draws none
@@ -24,6 +27,16 @@ class Series:
 
 def _utc(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S}"  # Plotly knows no time zones, and shows what it is given
+
+
+def with_gaps(buckets: Iterable[tuple[int, Item]]) -> Iterator[tuple[Item, bool]]:
+    """Each item and True. After missing buckets it comes with False first, which breaks the line."""
+    previous = None
+    for number, item in buckets:
+        if previous is not None and number > previous + 1:
+            yield item, False
+        yield item, True
+        previous = number
 
 
 def over_time(

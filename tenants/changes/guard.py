@@ -1,13 +1,14 @@
 """The guard: would what a tenant runs still start under a plan? Asked of the live cluster."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gentian_console.errors import Refusal, Unavailable
 from gentian_console.kube.cluster import connect
 from plans import fit
 from plans.fit import DoesNotFit, Shortfall
 from plans.plan import Plan
+from tenants.changes.warnings import warnings_for
 from tenants.cluster.snapshot import Sighting, all_tenants, look_at, look_at_all
 from tenants.manifest import TenantObject
 
@@ -48,9 +49,11 @@ class Verdict:
 
 def judge(tenant: TenantObject, plan: Plan) -> Verdict:
     try:
-        return judge_sighting(look_at(connect(), tenant), plan)
+        seen = look_at(connect(), tenant)
     except Unavailable as error:
         return Verdict(tenant.name, plan, unknown=str(error))
+    verdict, use = judge_sighting(seen, plan), seen.use
+    return replace(verdict, warnings=warnings_for(seen, use, plan)) if use else verdict
 
 
 def judge_all(moves: Sequence[tuple[TenantObject, Plan]]) -> list[Verdict]:

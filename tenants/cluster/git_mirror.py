@@ -43,6 +43,7 @@ def _try_store(head: Head, before: MirrorState) -> bool:
         if catalog:
             mirror.store_catalog(catalog)
         mirror.store_notice(head)
+        mirror.store_components(head)
         TenantFolder.objects.filter(tenant__name__in=known.keys() - trees.keys()).delete()
         for name, (folder, display_name) in read.items():
             _store_folder(name, folder, display_name)

@@ -1,20 +1,28 @@
 """Stores a snapshot of the cluster, and keeps the record in the same transaction."""
 
+from decimal import Decimal
 from typing import Any
 
 from django.db import transaction
 
 from gentian_console import times
+from gentian_console.documents import Document, dig
+from gentian_console.errors import BadInput
 from gentian_console.kube.admission import Rejection
-from gentian_console.kube.quantity import parse, parse_all, spell, spell_all
+from gentian_console.kube.quantity import ZERO, parse, parse_all, spell, spell_all
 from gentian_console.kube.quota import Quota
+from gentian_console.names import one_line
+from plans import component_defaults
 from plans.fit import Use
 from plans.mirror import stored_catalog
+from plans.quotas import limits_compute
 from tenants.cluster.namespaces import label_of
 from tenants.cluster.snapshot import Sighting, Snapshot
+from tenants.cluster.survey import Survey
 from tenants.history.recorder import Recorder, overridden_for_good
 from tenants.models import MirrorState, Namespace, Tenant, TenantFolder
 
+MOST = 50  # consumers, and blocked workloads, kept for one tenant
 _CLOCKS = ("observed_at", "confirmed_at")
 _FIELDS = [field.attname for field in Tenant._meta.concrete_fields if field.attname not in _CLOCKS]
 
@@ -51,6 +59,10 @@ def store(snapshot: Snapshot) -> dict[str, Tenant]:
 
     if not snapshot.only:
         state.cluster_read_at, state.cluster_problem = now, ""
+        if snapshot.pool and snapshot.pool.complete:
+            state.pool, state.pool_read_at = snapshot.pool.stored(), now
+        if snapshot.surveyed:
+            state.pool_problem = snapshot.pool_problem
         if recorder:
             state.watching_since, state.recorded_at = state.watching_since or now, now
         state.save()
@@ -86,6 +98,7 @@ def _copy(row: Tenant, seen: Sighting | None, surveyed: bool) -> None:
     if seen is None or not row.in_cluster:
         row.has_quota, row.hard, row.used, row.other_quotas = False, {}, {}, []
         row.needed, row.actual, row.actual_source = (None, None, "unavailable: the tenant is not in the cluster")
+        row.consumers, row.blocked, row.surge = [], [], {}
         row.recorded_plan = row.unreadable = row.use_problem = row.enforce_problem = ""
         return
     tenant = seen.tenant
@@ -95,8 +108,11 @@ def _copy(row: Tenant, seen: Sighting | None, surveyed: bool) -> None:
     row.has_quota, row.hard = seen.quota is not None, spell_all(seen.ceiling)
     row.other_quotas = [_stored_quota(each) for each in seen.other_quotas]
     row.used = ({} if surveyed or seen.refusal else row.used) | spell_all(seen.committed)
+    row.limits_compute = limits_compute([*seen.ceiling, *tenant.ceiling])
     if surveyed:
         _copy_use(row, seen)
+        _copy_survey(row, seen.survey)
+        _copy_components(row, tenant.raw)
         row.actual = spell_all(seen.actual.amounts) if seen.actual.amounts else None
         row.actual_source = seen.actual.source
 
@@ -106,6 +122,31 @@ def _copy_use(row: Tenant | Namespace, seen: Sighting) -> None:
     row.needed = spell_all(use.amounts) if use else None
     row.rejections = [_stored_rejection(each) for each in use.rejections] if use else []
     row.use_problem = seen.use_problem or seen.tenant.problem
+
+
+def _copy_survey(row: Tenant, survey: Survey | None) -> None:
+    if survey is None:
+        row.consumers, row.blocked, row.surge = [], [], {}
+        return
+    claimed = survey.claimed
+
+    def weight(title: str) -> Decimal:
+        return -max((amount / (claimed[key] or 1) for key, amount in survey.consumers[title].items()), default=ZERO)
+
+    row.consumers = [
+        [title, spell_all(survey.consumers[title])] for title in sorted(survey.consumers, key=weight)[:MOST]
+    ]
+    row.blocked = [each.stored() for each in survey.blocked[:MOST]]
+    row.surge = spell_all({key: amount for key, (amount, _) in survey.surges.items()})
+
+
+def _copy_components(row: Tenant, raw: Document) -> None:
+    try:
+        table = component_defaults.read_table(dig(raw, "spec", "componentResources") or {}, "spec.componentResources.")
+    except BadInput as error:
+        row.use_problem = row.use_problem or one_line(f"The Tenant has a bad {error}")
+    else:
+        row.component_resources = component_defaults.as_document(table)
 
 
 def _stored_quota(quota: Quota) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from django.conf import settings
 from django.db import transaction
 
+from gentian_console import times
 from gentian_console.errors import Refusal
 from gentian_console.gitops import deployments
 from gentian_console.gitops.head import Head
@@ -15,11 +16,13 @@ from gentian_console.kube.kinds import TENANT
 from gentian_console.locks import file_lock
 from gentian_console.modes import Mode, allows
 from gentian_console.names import one_line
+from tenants.capacity import outlook
 from tenants.changes import seeding
 from tenants.cluster import git_mirror, mirror, reconciler, snapshot
 from tenants.cluster import sync as standalone
 from tenants.cluster.snapshot import Snapshot
 from tenants.history import release, samples
+from tenants.history.recorder import OUTAGE
 from tenants.models import MirrorState, Tenant, TenantFolder
 
 PATIENCE = 300
@@ -52,10 +55,22 @@ def reconcile() -> list[str]:
     return this.problems
 
 
+def enforce_at_once(tenant: str) -> None:
+    """Out of turn. Not after an outage, when what the quota has become must first go on record."""
+    confirmed = Tenant.objects.named().filter(name=tenant, confirmed_at__gte=times.now() - OUTAGE).exclude(uid="")
+    if not (allows(Mode.ENFORCE) and confirmed.exists()):
+        return
+    taken = snapshot.take(connect(), tenant, surveyed=False)
+    # In standalone mode a changed Tenant may be a hand edit, which the pass puts back instead.
+    if not allows(Mode.STANDALONE) or all(standalone.is_as_applied(s.tenant) for s in taken.sightings.values()):
+        reconciler.enforce(connect(), taken)
+
+
 def sample() -> int:
     with _begin() as this:
         # Pods are needed only to tell whether metrics cover them all.
         seen = this.observe(surveyed=settings.GENTIAN_METRICS)
+        outlook.sample_pool(samples.slot_of(seen.taken_at))
         return samples.take(seen, this.rows)
 
 
@@ -105,6 +120,7 @@ class _Pass:
             for name, each in seen.sightings.items():
                 event = self.rows[name].last_event
                 reconciler.note_plan(cluster, each.tenant, event.to_plan if event else "")
+                reconciler.retry_blocked(cluster, each)
 
     @transaction.atomic
     def _store_problems(

@@ -13,11 +13,13 @@ OURS = (kinds.TENANT, kinds.RESOURCE_PLAN, kinds.PLAN_ORDERING)
 
 def needed() -> list[tuple[str, Kind, str]]:
     """Each is a verb, a kind and a subresource."""
-    listed = [kinds.RESOURCE_PLAN, kinds.LIMIT_RANGE, kinds.POD, kinds.CLAIM, *kinds.WORKLOADS]
+    listed = [kinds.RESOURCE_PLAN, kinds.LIMIT_RANGE, kinds.POD, kinds.CLAIM, kinds.NODE, kinds.EVENT, *kinds.WORKLOADS]
     listed += [kinds.POD_METRICS] if settings.GENTIAN_METRICS else []
     rights = [("list", kind, "") for kind in listed]
     rights += [(verb, kind, "") for kind in (kinds.TENANT, kinds.NAMESPACE, kinds.QUOTA) for verb in ("get", "list")]
+    rights += [("watch", kinds.TENANT, ""), ("watch", kinds.QUOTA, "")]
     if allows(Mode.ENFORCE):
+        rights += [("patch", kind, "") for kind in kinds.WORKLOADS if kind != kinds.CRON_JOB]
         owned = (kinds.QUOTA, kinds.LIMIT_RANGE)
         rights += [(verb, kind, "") for kind in owned for verb in ("get", "create", "update", "delete")]
         rights += [("create", kinds.NAMESPACE, ""), ("patch", kinds.NAMESPACE, ""), ("patch", kinds.TENANT, "status")]

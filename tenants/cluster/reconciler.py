@@ -7,14 +7,17 @@ from dataclasses import dataclass, field
 
 from django.conf import settings
 
-from gentian_console.documents import Document, dig
+from gentian_console.documents import Document, dig, version_of
 from gentian_console.errors import Refusal
 from gentian_console.kube import admission
 from gentian_console.kube.cluster import Cluster, Outdated, Rejected
-from gentian_console.kube.kinds import LIMIT_RANGE, NAMESPACE, QUOTA, TENANT, Kind
-from gentian_console.kube.quantity import QuantityError, spell_all
+from gentian_console.kube.kinds import LIMIT_RANGE, NAMESPACE, QUOTA, TENANT, WORKLOADS, Kind
+from gentian_console.kube.quantity import QuantityError, spell_all, total
 from gentian_console.kube.quota import Quota
+from plans import fit
+from plans.fit import Use
 from plans.quotas import limits_compute
+from tenants.capacity.blocked import RETRY_ANNOTATION
 from tenants.cluster import namespaces
 from tenants.cluster.namespaces import TENANT_LABEL
 from tenants.cluster.owned import LIMIT_RANGE_NAME, QUOTA_NAME, is_ours, ownership
@@ -165,3 +168,18 @@ def note_plan(cluster: Cluster, tenant: TenantObject, billed: str) -> None:
     if not tenant.deleted_at and (dig(tenant.raw, "status", "resourcePlan") or "") != billed:
         with suppress(Rejected):
             cluster.patch(TENANT, tenant.name, {"status": {"resourcePlan": billed or None}}, status=True)
+
+
+def retry_blocked(cluster: Cluster, seen: Sighting) -> None:
+    """A controller backs off for up to 16 minutes, but looks again at once when its object changes."""
+    if not (seen.survey and seen.caught_up) or seen.tenant.deleted_at:
+        return
+    fingerprint = version_of(sorted(spell_all(seen.enforced).items()))
+    for each in seen.survey.blocked:
+        has_room = not fit.shortfalls(Use(total([seen.committed, each.needs])), seen.enforced)
+        if each.quota == QUOTA_NAME and each.retried_at != fingerprint and has_room:
+            kind, _, name = each.workload.partition("/")
+            # On the object, and not on its pod template, which would start a rollout.
+            patch = {"metadata": {"annotations": {RETRY_ANNOTATION: fingerprint}}}
+            with suppress(Rejected):
+                cluster.patch(next(k for k in WORKLOADS if k.name == kind), name, patch, seen.tenant.namespace)

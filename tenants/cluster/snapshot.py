@@ -10,13 +10,14 @@ from django.conf import settings
 from gentian_console import times
 from gentian_console.documents import Document
 from gentian_console.kube import metrics
-from gentian_console.kube.cluster import Cluster, ClusterError, NotServed
+from gentian_console.kube.cluster import Cluster, ClusterError, NotServed, Rejected
 from gentian_console.kube.kinds import LIMIT_RANGE, NAMESPACE, QUOTA, TENANT, Kind
 from gentian_console.kube.metrics import Actual
 from gentian_console.kube.quantity import Amounts, QuantityError, largest
 from gentian_console.kube.quota import Quota
 from gentian_console.names import is_label
 from plans.fit import Use
+from tenants.capacity.pool import PoolSurvey
 from tenants.cluster import namespaces, survey
 from tenants.cluster.owned import QUOTA_NAME
 from tenants.cluster.survey import Survey
@@ -76,17 +77,25 @@ class Snapshot:
     surveyed: bool
     sightings: dict[str, Sighting]
     strays: list[Sighting] = field(default_factory=list)  # namespaces that are no tenant's, if all were surveyed
+    pool: PoolSurvey | None = None
+    pool_problem: str = ""
 
 
 def take(cluster: Cluster, only: str | None = None, *, surveyed: bool = True) -> Snapshot:
     raws = filter(None, [cluster.get(TENANT, only)]) if only else cluster.list(TENANT)
     tenants = [TenantObject.read(raw) for raw in raws]
+    pool, pool_problem = None, ""
     if only:
         sightings = [look_at(cluster, tenant, surveyed=surveyed) for tenant in tenants]
     else:
-        sightings = look_at_all(cluster, tenants, surveyed=surveyed)
+        try:
+            pool = PoolSurvey.begin(cluster, frozenset(each.namespace for each in tenants)) if surveyed else None
+        except (Rejected, QuantityError) as error:
+            pool_problem = str(error)
+        sightings = look_at_all(cluster, tenants, surveyed=surveyed, pool=pool)
     named = {seen.tenant.name: seen for seen in sightings if seen.tenant.name}
-    return Snapshot(times.now(), only, surveyed, named, [seen for seen in sightings if not seen.tenant.name])
+    strays = [seen for seen in sightings if not seen.tenant.name]
+    return Snapshot(times.now(), only, surveyed, named, strays, pool, pool_problem)
 
 
 def look_at(cluster: Cluster, tenant: TenantObject, *, surveyed: bool = True) -> Sighting:
@@ -99,7 +108,9 @@ def look_at(cluster: Cluster, tenant: TenantObject, *, surveyed: bool = True) ->
     return seen
 
 
-def look_at_all(cluster: Cluster, tenants: list[TenantObject], *, surveyed: bool = True) -> list[Sighting]:
+def look_at_all(
+    cluster: Cluster, tenants: list[TenantObject], *, surveyed: bool = True, pool: PoolSurvey | None = None
+) -> list[Sighting]:
     """The tenants and then, if surveyed, a nameless tenant for each namespace that could be adopted."""
     existing = {raw["metadata"]["name"]: raw for raw in cluster.list(NAMESPACE)}
     claims = _first_claims(tenants)
@@ -111,7 +122,7 @@ def look_at_all(cluster: Cluster, tenants: list[TenantObject], *, surveyed: bool
     for name, raw in existing.items() if surveyed else ():
         if not (name in claims or namespaces.is_system(name) or raw["metadata"].get("deletionTimestamp")):
             sightings.append(Sighting(TenantObject.read({"spec": {"isolation": {"namespace": name}}}), namespace=raw))
-    _fill(cluster, {seen.tenant.namespace: seen for seen in sightings if not seen.refusal}, None, surveyed)
+    _fill(cluster, {seen.tenant.namespace: seen for seen in sightings if not seen.refusal}, None, surveyed, pool)
     return sightings
 
 
@@ -135,7 +146,9 @@ def by_namespace(cluster: Cluster, kind: Kind, scope: str | None) -> dict[str, l
     return found
 
 
-def _fill(cluster: Cluster, sightings: dict[str, Sighting], scope: str | None, surveyed: bool) -> None:
+def _fill(
+    cluster: Cluster, sightings: dict[str, Sighting], scope: str | None, surveyed: bool, pool: PoolSurvey | None = None
+) -> None:
     quotas = by_namespace(cluster, QUOTA, scope)
     for namespace, seen in sightings.items():
         for raw in quotas[namespace]:
@@ -143,7 +156,7 @@ def _fill(cluster: Cluster, sightings: dict[str, Sighting], scope: str | None, s
     if not surveyed:
         return
     try:
-        _survey(cluster, sightings, scope)
+        _survey(cluster, sightings, scope, pool)
     except ClusterError as error:
         # Ceilings can still be enforced and billed.
         for seen in sightings.values():
@@ -169,7 +182,7 @@ def _add_quota(seen: Sighting, raw: Document) -> None:
         seen.other_quotas.append(quota)
 
 
-def _survey(cluster: Cluster, sightings: dict[str, Sighting], scope: str | None) -> None:
+def _survey(cluster: Cluster, sightings: dict[str, Sighting], scope: str | None, pool: PoolSurvey | None) -> None:
     limit_ranges = by_namespace(cluster, LIMIT_RANGE, scope)
     surveys = {}
     for namespace, seen in sightings.items():
@@ -177,7 +190,7 @@ def _survey(cluster: Cluster, sightings: dict[str, Sighting], scope: str | None)
             surveys[namespace] = Survey.begin(seen.tenant.name, limit_ranges[namespace], seen.ceiling)
         except QuantityError as error:
             seen.use_problem = f"A LimitRange holds a value that cannot be read: {error}."
-    survey.run(cluster, surveys, scope, times.now())
+    survey.run(cluster, surveys, scope, times.now(), pool)
     for namespace, done in surveys.items():
         seen = sightings[namespace]
         seen.use_problem = done.problem or seen.quota_problem

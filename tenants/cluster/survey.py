@@ -1,8 +1,10 @@
 """Adds up what namespaces run. Objects are reduced as they arrive, so memory does not grow with pods."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from decimal import Decimal
 from functools import partial
 
 from django.conf import settings
@@ -10,11 +12,14 @@ from django.conf import settings
 from gentian_console.documents import Document, dig
 from gentian_console.kube import admission, pods, workloads
 from gentian_console.kube.admission import Rejection
-from gentian_console.kube.cluster import Cluster
-from gentian_console.kube.kinds import CLAIM, POD, WORKLOADS, Kind
+from gentian_console.kube.cluster import Cluster, Rejected
+from gentian_console.kube.kinds import CLAIM, EVENT, POD, WORKLOADS, Kind
 from gentian_console.kube.quantity import ZERO, Amounts, QuantityError, total
 from gentian_console.modes import Mode, allows
 from plans.quotas import KEYS
+from tenants.capacity import blocked
+from tenants.capacity.blocked import Blocked
+from tenants.capacity.pool import PoolSurvey
 from tenants.cluster.owned import LIMIT_RANGE_NAME, is_ours
 
 
@@ -24,14 +29,22 @@ def _nothing() -> Amounts:
 
 @dataclass
 class Survey:
+    """One namespace. Workloads are keyed by their titles, such as Deployment/web."""
+
     present_defaults: Amounts
     present_keys: frozenset[str]
     defaults: Amounts  # those that will serve under a compute quota
-    claimed: Amounts = field(default_factory=_nothing)
     needed: Amounts = field(default_factory=_nothing)  # once every pod has restarted under those defaults
+    consumers: dict[str, Amounts] = field(default_factory=dict)
+    surges: dict[str, tuple[Decimal, str]] = field(default_factory=dict)  # per key, the largest rolling update
     rejections: set[Rejection] = field(default_factory=set)
+    unlimited: set[str] = field(default_factory=set)  # workloads that run with no memory limit
     running: set[str] = field(default_factory=set)
     problem: str = ""
+    _blocked: dict[tuple[str, str], Blocked] = field(default_factory=dict)
+    _newest_pod: dict[str, str] = field(default_factory=dict)
+    _failed_creates: dict[str, tuple[str, str]] = field(default_factory=dict)  # by the workload's uid
+    _preempted: set[str] = field(default_factory=set)
 
     @classmethod
     def begin(cls, tenant: str, limit_ranges: list[Document], keys: Iterable[str]) -> "Survey":
@@ -40,24 +53,66 @@ class Survey:
         defaults = admission.container_defaults(others) or settings.CONTAINER_DEFAULTS
         return cls(admission.container_defaults(limit_ranges), frozenset(keys), defaults)
 
-    def add_pod(self, pod: Document, now: datetime) -> None:
-        if not pods.counts(pod, now):
+    @property
+    def claimed(self) -> Amounts:
+        return total([_nothing(), *self.consumers.values()])
+
+    @property
+    def blocked(self) -> list[Blocked]:
+        preempted = "Its last pod was preempted by one of higher priority."
+        return [
+            replace(each, preemption=preempted) if each.workload in self._preempted else each
+            for _, each in sorted(self._blocked.items())
+        ]
+
+    def add_pod(self, pod: Document, claim: Amounts) -> None:
+        title, metadata = workloads.owner_title(pod), pod["metadata"]
+        self._consume(title, claim, pods.pod_claim(pod, self.defaults))
+        self._newest_pod[title] = max(self._newest_pod.get(title, ""), metadata.get("creationTimestamp", ""))
+        if blocked.was_preempted(pod):
+            self._preempted.add(title)
+        if metadata.get("deletionTimestamp"):
             return
-        self.claimed = total([self.claimed, pods.pod_claim(pod)])
-        self.needed = total([self.needed, pods.pod_claim(pod, self.defaults)])
-        if pod["metadata"].get("deletionTimestamp"):
-            return
-        self._check(workloads.owner_title(pod), pod["spec"])
+        self._check(title, pod["spec"])
+        if any("limits.memory" not in pods.stated(each.get("resources")) for each in pod["spec"]["containers"]):
+            self.unlimited.add(title)
         if dig(pod, "status", "phase") == "Running":
-            self.running.add(pod["metadata"]["name"])
+            self.running.add(metadata["name"])
+        self._block(blocked.waiting(pod, claim))
 
     def add_claim(self, claim: Document) -> None:
         size = pods.volume_claim(claim)
-        self.claimed, self.needed = total([self.claimed, size]), total([self.needed, size])
+        self._consume(workloads.title(CLAIM, claim), size, size)
+
+    def add_event(self, event: Document) -> None:
+        if event.get("reason") == "FailedCreate":
+            uid, latest = (
+                dig(event, "involvedObject", "uid"),
+                (event.get("lastTimestamp") or "", event.get("message", "")),
+            )
+            self._failed_creates[uid] = max(self._failed_creates.get(uid, latest), latest)
 
     def add_workload(self, workload: Document, kind: Kind) -> None:
-        if workloads.wants_pods(kind, workload):
-            self._check(workloads.title(kind, workload), workloads.template_of(kind, workload)["spec"])
+        if not workloads.wants_pods(kind, workload):
+            return
+        title, template = workloads.title(kind, workload), workloads.template_of(kind, workload)
+        self._check(title, template["spec"])
+        if extra := workloads.surge_pods(kind, workload):
+            for key, amount in pods.pod_claim(template, self.defaults).items():
+                self.surges[key] = max(self.surges.get(key, (ZERO, "")), (amount * extra, title))
+        # An event lingers for an hour. A pod that was made since then shows that it no longer holds.
+        at, message = self._failed_creates.get(workload["metadata"]["uid"], ("", ""))
+        current = message if at >= self._newest_pod.get(title, "") else ""
+        self._block(blocked.refused(kind, workload, current, self.present_defaults))
+
+    def _consume(self, title: str, claim: Amounts, needed: Amounts) -> None:
+        self.consumers[title] = total([self.consumers.get(title, {}), claim])
+        self.needed = total([self.needed, needed])
+
+    def _block(self, found: Blocked | None) -> None:
+        if found:
+            same = self._blocked.get((found.workload, found.cause))
+            self._blocked[found.workload, found.cause] = replace(found, pods=found.pods + (same.pods if same else 0))
 
     def _check(self, title: str, spec: Document) -> None:
         if rejected := set(admission.rejections(title, spec, self.defaults)):
@@ -70,18 +125,36 @@ def _is_our_range(limit_range: Document, tenant: str) -> bool:
     return limit_range["metadata"]["name"] == LIMIT_RANGE_NAME and is_ours(limit_range, tenant)
 
 
-def run(cluster: Cluster, surveys: Mapping[str, Survey], scope: str | None, now: datetime) -> None:
+def run(
+    cluster: Cluster, surveys: Mapping[str, Survey], scope: str | None, now: datetime, pool: PoolSurvey | None = None
+) -> None:
     """One list call per kind, however many namespaces there are."""
 
-    def feed(kind: Kind, add: Callable[..., None]) -> None:
-        for raw in cluster.list(kind, scope):
-            if survey := surveys.get(raw["metadata"]["namespace"]):
-                try:
-                    add(survey, raw)
-                except QuantityError as error:
+    def feed(kind: Kind, add: Callable[[Survey | None, Document], None], fields: str = "") -> None:
+        for raw in cluster.list(kind, scope, fields=fields):
+            survey = surveys.get(raw["metadata"]["namespace"])
+            try:
+                add(survey, raw)
+            except QuantityError as error:
+                if survey:
                     survey.problem = f"{workloads.title(kind, raw)} states a value that cannot be read: {error}."
 
-    feed(POD, partial(Survey.add_pod, now=now))
-    feed(CLAIM, Survey.add_claim)
+    def add_pod(survey: Survey | None, pod: Document) -> None:
+        if pods.counts(pod, now):
+            claim = pods.pod_claim(pod)
+            if pool:
+                pool.add_pod(pod, claim)
+            if survey:
+                survey.add_pod(pod, claim)
+
+    def if_surveyed(add: Callable[..., None]) -> Callable[[Survey | None, Document], None]:
+        return lambda survey, raw: add(survey, raw) if survey else None
+
+    feed(POD, add_pod)
+    if pool:
+        pool.complete = True
+    feed(CLAIM, if_surveyed(Survey.add_claim))
+    with suppress(Rejected):  # events only explain, so an account that may not list them still has its guard
+        feed(EVENT, if_surveyed(Survey.add_event), "reason=FailedCreate")
     for kind in WORKLOADS:
-        feed(kind, partial(Survey.add_workload, kind=kind))
+        feed(kind, if_surveyed(partial(Survey.add_workload, kind=kind)))

@@ -17,6 +17,7 @@ from gentian_console.kube.kinds import PLAN_ORDERING, RESOURCE_PLAN, TENANT, Kin
 from gentian_console.names import is_label
 from plans import files, notice, quotas
 from tenants.changes import patches
+from tenants.manifest import TenantObject
 from tenants.models import Applied
 
 KINDS = {kind.name: kind for kind in (RESOURCE_PLAN, PLAN_ORDERING, TENANT)}
@@ -59,6 +60,12 @@ def apply(cluster: Cluster, head: Head, only: str | None = None) -> Synced:
         except Rejected as error:
             result.problems[row.kind, row.name] = str(error)
     return result
+
+
+def is_as_applied(tenant: TenantObject) -> bool:
+    """True also for a Tenant that git does not have."""
+    manifest = Applied.objects.filter(**_scope(tenant.name)).values_list("manifest", flat=True).first()
+    return manifest is None or (_holds(tenant.raw, manifest) and TenantObject.read(manifest).ceiling == tenant.ceiling)
 
 
 def _scope(only: str | None) -> dict[str, str]:

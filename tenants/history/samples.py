@@ -1,7 +1,7 @@
 """Taking samples, and pruning them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
@@ -12,7 +12,7 @@ from gentian_console.kube.quantity import Amounts, parse_all
 from plans.quotas import KEYS, LARGEST, unit_of
 from tenants.cluster.snapshot import Snapshot
 from tenants.history.recorder import Standing
-from tenants.models import Sample, Tenant
+from tenants.models import PoolSample, Sample, Tenant
 
 KEPT_AFTER_LEAVING = timedelta(days=90)
 
@@ -21,9 +21,14 @@ AMOUNT_COLUMNS = {f"{side}_{key.replace('.', '_')}": (side, key) for side, keys 
 COLUMNS = ("tenant_id", "slot", "observed", *AMOUNT_COLUMNS, "plan", "product_sku")
 
 
+def slot_of(moment: datetime) -> int:
+    seconds = int(moment.timestamp())
+    return seconds - seconds % int(settings.GENTIAN_SAMPLER_INTERVAL.total_seconds())
+
+
 def take(snapshot: Snapshot, rows: Mapping[str, Tenant]) -> int:
     observed = int(snapshot.taken_at.timestamp())
-    slot = observed - observed % int(settings.GENTIAN_SAMPLER_INTERVAL.total_seconds())
+    slot = slot_of(snapshot.taken_at)
     taken = []
     for name, seen in snapshot.sightings.items():
         row = rows[name]
@@ -56,6 +61,7 @@ def insert(rows: Iterable[Sequence[Any]]) -> None:
 def prune() -> int:
     now = times.now()
     oldest = int((now - settings.GENTIAN_SAMPLER_RETENTION).timestamp())
+    PoolSample.objects.filter(slot__lt=oldest).delete()
     pruned = 0
     # Tenant by tenant, which follows the primary key and keeps each transaction short.
     for tenant, left_at in Tenant.objects.values_list("pk", "left_at"):

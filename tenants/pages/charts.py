@@ -1,6 +1,5 @@
 """A tenant's history as Plotly figures: one panel and one axis per resource."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -35,7 +34,8 @@ def actual_key(key: str) -> str:
 def panels(usage: Usage, report: Report) -> list[Panel]:
     keys = {key for point in usage.points for key in point.hard}
     keys = keys or {key for point in usage.points for key in point.peak_used}
-    points = list(_with_gaps(usage))
+    buckets = ((int(point.observed_at.timestamp()) // usage.step, point) for point in usage.points)
+    points = [(point.observed_at, point if drawn else None) for point, drawn in figures.with_gaps(buckets)]
     # Plotly reads a few HTML tags in its labels, and a recorded plan's name is anybody's text.
     changes = [
         (now.start, escape(now.plan)) for was, now in pairwise(report.stretches) if now.plan not in ("", was.plan)
@@ -43,17 +43,6 @@ def panels(usage: Usage, report: Report) -> list[Panel]:
     # Two panels share a row, so CPU stays beside memory.
     ordered = sorted(words.in_reading_order(keys), key=lambda key: key not in COMPUTE_KEYS)
     return [_panel(key, usage, points, changes) for key in ordered]
-
-
-def _with_gaps(usage: Usage) -> Iterator[tuple[datetime, Point | None]]:
-    """A bucket with no sample breaks the line."""
-    previous = None
-    for point in usage.points:
-        bucket = int(point.observed_at.timestamp()) // usage.step
-        if previous is not None and bucket > previous + 1:
-            yield point.observed_at, None
-        yield point.observed_at, point
-        previous = bucket
 
 
 def _panel(

@@ -13,9 +13,11 @@ from django.utils.translation import gettext_lazy as _
 
 from gentian_console.access.actors import Actor
 from gentian_console.access.rights import EDIT_NOTICE, READ_CLUSTER
+from gentian_console.kube.quantity import largest, parse_all
 from gentian_console.web import words
 from gentian_console.web.pages import page, show
 from plans.mirror import stored_catalog
+from tenants.capacity import advice
 from tenants.models import Tenant
 from tenants.pages.freshness import freshness
 from tenants.pages.gauges import Gauge
@@ -42,15 +44,32 @@ def _reaches(*levels: str) -> Callable[[State], bool]:
     return lambda state: any(meter.level in levels for meter in state.meters)
 
 
+def _blocked_by(cause: str) -> Callable[[State], bool]:
+    return lambda state: any(each["cause"] == cause for each in state.row.blocked)
+
+
+def _advised_step(state: State) -> int:
+    """How many tiers the advised plan is above the present one."""
+    if not (state.row.peak and state.matched):
+        return 0
+    advised = advice.plan_for(largest([parse_all(state.row.peak), state.used]), state.catalog)
+    return advised.tier - state.matched.tier if advised else 1
+
+
 # The most urgent first.
 CONCERNS = (
     Concern("over", _("Over its ceiling"), "bad", "stop", _reaches("over")),
     Concern("unreadable", _("Unreadable"), "bad", "stop", lambda state: state.problems),
     Concern("stuck", _("Stuck"), "bad", "clock", lambda state: state.stuck),
+    Concern("quota", _("Blocked by quota"), "bad", "stop", _blocked_by("quota")),
+    Concern("pool", _("Waiting for a node"), "bad", "clock", _blocked_by("pool")),
+    Concern("other", _("Cannot start"), "warn", "warning", _blocked_by("other")),
     Concern("near", _("Nearly full"), "warn", "warning", lambda s: _reaches("near", "full")(s) and not s.over),
     Concern("drifted", _("Drifted"), "warn", "warning", lambda state: state.drifted),
     Concern("custom", _("Custom"), "warn", "info", lambda s: s.custom and s.row.in_cluster and not s.pending_plan),
     Concern("pending", _("Pending"), "info", "clock", lambda state: state.pending_since and not state.stuck),
+    Concern("larger", _("Needs a larger plan"), "plain", "up", lambda state: _advised_step(state) > 0),
+    Concern("smaller", _("Fits a smaller plan"), "plain", "down", lambda state: _advised_step(state) < 0),
 )
 
 

@@ -12,6 +12,7 @@ from gentian_console.web import words
 from gentian_console.web.pages import fragment_of, languages_of, page, show
 from plans.mirror import stored_notice
 from plans.quotas import KEYS
+from tenants.capacity import advice, remedies
 from tenants.history.activity import tenant_attempts
 from tenants.history.reports import tenant_report
 from tenants.history.usage import tenant_usage
@@ -31,18 +32,19 @@ def gauges(state: State) -> list[Gauge]:
 @page
 def resources(request: HttpRequest, actor: Actor, tenant: str) -> HttpResponse:
     state = state_of(actor, find_tenant(actor, tenant))
-    context: dict[str, Any] = {"tab": "tenants", "tenant": state.row, "days": _days(request), "ranges": RANGES}
+    context: dict[str, Any] = {"tab": "tenants", "tenant": state.row, "days": days_of(request), "ranges": RANGES}
     fragment = fragment_of(request, "standing", "history")
     if fragment != "history":
         context |= _standing(request, actor, state)
     if fragment != "standing":
-        context |= _history(actor, state, _days(request))
+        context |= _history(actor, state, days_of(request))
     if not fragment:
         context["attempts"] = tenant_attempts(actor, state.row)[:5]
+        context |= {"consumers": remedies.consumers(state), "advice": advice.advise(state.row, state.catalog)}
     return show(request, "tenants/resources.html", context, "standing", "history")
 
 
-def _days(request: HttpRequest) -> int:
+def days_of(request: HttpRequest) -> int:
     days = request.GET.get("days", "30")
     if days not in map(str, RANGES):
         raise BadInput("days", f"must be one of {', '.join(map(str, RANGES))}")
@@ -57,6 +59,7 @@ def _standing(request: HttpRequest, actor: Actor, state: State) -> dict[str, Any
         "state": state,
         "plan": state.catalog.get(state.billed),
         "pending": state.catalog.get(state.pending_plan),
+        "diagnoses": remedies.diagnoses(state),
         "gauges": gauges(state),
         "apps": Gauge(Meter("apps", Decimal(state.row.max_apps), Decimal(state.row.installed_apps))),
         "committed": [(key, state.used[key]) for key in words.in_reading_order(state.used) if key not in state.hard],

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from tenants.pages import activity, catalog, fleet, membership, moving, resources
+from tenants.pages import activity, capacity, catalog, fleet, membership, moving, resources
 
 urlpatterns = [
     path("", fleet.home, name="home"),
@@ -14,6 +14,9 @@ urlpatterns = [
     path("catalog/<str:name>", catalog.edit_plan, name="edit-plan"),
     path("catalog/<str:name>/remove", catalog.remove_plan, name="remove-plan"),
     path("add-plan", catalog.edit_plan, name="add-plan"),
+    path("capacity", capacity.capacity, name="capacity"),
+    path("sizing", capacity.sizing, name="sizing"),
+    path("tenants/<str:tenant>/sizing", capacity.sizing, name="tenant-sizing"),
     path("activity", activity.changes, name="activity"),
     path("activity/decisions", activity.decision_log, name="decisions"),
     path("activity/commits/<str:commit>", activity.trail, name="trail"),

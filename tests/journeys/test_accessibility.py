@@ -15,6 +15,8 @@ PAGES = [
     "/catalog",
     "/catalog/base",
     "/catalog/nodes-16/remove",
+    "/capacity",
+    "/sizing",
     "/activity",
     "/activity/decisions",
     "/activity/commits/{commit}",

@@ -109,6 +109,16 @@ def test_the_catalog_the_notice_and_tenants_are_edited_from_files(gentian, tmp_p
     assert "No notice" in gentian("resources ordering show", "staff").stdout
 
 
+def test_capacity_sizing_workloads_and_advice(gentian):
+    assert re.search(r"^allocatable +90 ", gentian("capacity -k 3").stdout, re.MULTILINE)
+    assert "Deployment/transcoder cannot start (pool)" in gentian("resources workloads -t campus").stdout
+    assert "nodes-2 is the lowest plan" in gentian("resources advice -t freight").stdout
+    sized = gentian("size -c platform-stack -c app-server=1 --headroom 0").stdout
+    assert "is nodes-4.\nNot nodes-2: limits.memory: using 16896Mi, plan allows 16Gi" in sized
+    claim = "kind: PersistentVolumeClaim\r\nspec: {resources: {requests: {storage: 1Ti}}}\r\n"
+    assert "Does not fit now" in gentian("size -f - --tenant corp", "corp-admin", stdin=claim, status=1).stdout
+
+
 def test_kubectl_completes_commands_and_help_loads_nothing_slow(shell):
     completed = shell(need("kubectl"), "__complete", "gentian", "resources", "se").stdout
     assert completed.split()[0] == "set"

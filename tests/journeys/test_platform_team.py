@@ -16,7 +16,7 @@ def press(page, name):
 def test_they_land_on_what_needs_attention_and_can_search_filter_and_sort(sign_in):
     page = sign_in("admin")
     names = page.locator("tbody .name")
-    assert names.all_inner_texts()[0] == "Riverside Biolab"
+    assert names.all_inner_texts()[:3] == ["Riverside Biolab", "Hillside Campus", "Atelier Lumen"]
 
     page.get_by_role("link", name="Drifted").click()
     expect(names).to_have_text(["Studio Nord"])
@@ -151,3 +151,26 @@ def test_staff_edit_the_notice_with_a_preview_and_a_refusal_keeps_what_they_type
     assert last_commit(demo).startswith("staff@example.com\nSet the ordering notice")
     tenant = sign_in("corp-admin", locale="fr")
     expect(tenant.get_by_role("link", name="+41 44 555 01 00")).to_have_attribute("href", "tel:+41445550100")
+
+
+def test_they_adjust_k_in_place_and_size_a_stack(sign_in):
+    page = sign_in("auditor")
+    page.goto("/capacity")
+    expect(page.locator(".plot .cartesianlayer")).to_have_count(3)
+    page.get_by_label("Tenants assumed full together").fill("2")
+    expect(page.locator("#budget")).to_contain_text("Needed with 2 full")
+    assert "k=2" in page.url
+
+    page.goto("/sizing")
+    page.get_by_label("platform-stack").fill("1")
+    press(page, "Add it up")
+    expect(page.get_by_role("status")).to_contain_text("2 nodes")
+
+
+def test_they_follow_a_blocked_workloads_remedy(sign_in):
+    page = sign_in("admin")
+    page.goto("/tenants/biolab")
+    expect(page.get_by_role("region", name="What cannot start")).to_contain_text("The plan 4 nodes would fit")
+    page.goto("/tenants/biolab/move?plan=nodes-4")
+    press(page, "Commit the move")
+    expect(page.get_by_role("heading", name="Enforced for biolab")).to_be_visible()

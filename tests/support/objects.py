@@ -20,6 +20,12 @@ def sidecar(**resources):
     return container(restartPolicy="Always", **resources)
 
 
+def add_node(cluster, name, cpu, memory, ready="True", labels=None, **spec):
+    room = {"cpu": cpu, "memory": memory, "pods": "110"}
+    status = {"allocatable": room, "capacity": room, "conditions": [{"type": "Ready", "status": ready}]}
+    cluster.create(kinds.NODE, kinds.NODE.manifest(name, labels=labels or {}) | {"spec": spec, "status": status})
+
+
 class Namespace:
     def __init__(self, cluster, name):
         self.cluster, self.name = cluster, name
@@ -52,7 +58,11 @@ class Namespace:
         return self.create(kinds.CLAIM, spec=spec)
 
     def workload(self, kind, name, replicas=1, spec=None, **resources):
-        template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container(**resources)]}}
+        """Its name is also its component's."""
+        template = {
+            "metadata": {"labels": {"app": name, "app.kubernetes.io/name": name}},
+            "spec": {"containers": [container(**resources)]},
+        }
         own = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
         if kind == kinds.JOB:
             template["spec"]["restartPolicy"] = "Never"

@@ -77,3 +77,13 @@ def diff_lines(diff: str) -> list[tuple[str, str]]:
 @register.filter
 def language_name(code: str) -> str:
     return str(LANG_INFO.get(code, {}).get("name", code))
+
+
+@register.filter
+def percent(ratio: float | Decimal | None) -> str:
+    return "–" if ratio is None else f"{int(ratio * 100)}%"
+
+
+@register.filter
+def short_title(title: str) -> str:
+    return title.replace("PersistentVolumeClaim/", "Volume/")

@@ -84,6 +84,17 @@ def test_a_quota_counts_only_its_own_keys_and_knows_when_it_was_written(either):
     assert Quota.read(namespace.get(QUOTA, "tenant-quota")).written_at
 
 
+def test_a_watch_gives_what_is_there_and_then_each_change(either):
+    uid = either.create(TENANT, tenant(displayName="A"))["metadata"]["uid"]
+    events = ((event, raw["spec"]["displayName"]) for event, raw in either.watch(TENANT))
+
+    assert next(events) == ("ADDED", "A")
+    either.patch(TENANT, "corp", {"spec": {"displayName": "B"}})
+    assert next(events) == ("MODIFIED", "B")
+    either.delete(TENANT, "corp", uid=uid)
+    assert next(events) == ("DELETED", "B")
+
+
 def test_lists_are_read_in_pages(real_cluster, monkeypatch):
     monkeypatch.setattr(apiserver, "PAGE_SIZE", 2)
     namespace = Namespace(real_cluster, "many").make()

@@ -4,11 +4,12 @@ import pytest
 
 from gentian_console.kube import kinds
 from gentian_console.kube.cluster import Rejected
+from plans.plan import read_spec
 from tenants.cluster import passes
 from tests.support.callers import accepted, refusal
 from tests.support.objects import Namespace
 from tests.support.processes import eventually
-from tests.support.remote import tenant_files
+from tests.support.remote import plan_files, tenant_files
 
 pytestmark = pytest.mark.usefixtures("real_cluster")
 
@@ -96,3 +97,25 @@ def test_other_quotas_are_never_added_to_ours_and_the_page_says_which_binds(admi
     page = admin.browser().get("/tenants/corp").text
     assert "The quota tighter binds first" in page
     assert "scoped quota batch" in page
+
+
+def test_a_move_that_leaves_no_room_for_a_rollout_fits_with_a_warning(admin, corp, remote):
+    remote.push(plan_files(read_spec("mid", {"displayName": "Mid", "tier": 25, "quotas": {"requestsCpu": 24}})))
+    corp.workload(kinds.DEPLOYMENT, "web", replicas=4, cpu="3", cpu_limit="3")
+    corp.run_pod(cpu="9500m", cpu_limit="9500m")
+    eventually(lambda: len(corp.all(kinds.POD)) == 5)
+
+    (warning,) = accepted(admin.move("corp", "mid"))["warnings"]
+
+    assert "a rollout of Deployment/web needs 24.5\N{NO-BREAK SPACE}cores and the plan allows 24" in warning
+
+
+def test_a_new_memory_limit_and_a_tighter_quota_are_warned_of_in_the_preview(admin, shop):
+    shop.run_pod("bare")
+    shop.add_quota("theirs", {"requests.storage": "5Gi"})
+
+    memory, quota = admin.move("shop", "base", dryRun=True).json()["warnings"]
+
+    assert memory.startswith("Pod/bare would gain a memory limit of 512Mi")
+    assert quota == "The quota theirs is tighter than the plan: requests.storage 5Gi."
+    assert quota in admin.browser().post("/tenants/shop/move", {"plan": "base"}).text

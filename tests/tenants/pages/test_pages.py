@@ -17,7 +17,16 @@ from tests.support.callers import CLUSTER, Caller
 from tests.support.remote import plan_files
 
 NOTICE = "/admin/plans/orderingnotice/"
-READ_BY_AUDITORS = ["/tenants", "/tenants/corp", "/namespaces", "/catalog", "/activity", "/components", NOTICE]
+READ_BY_AUDITORS = [
+    "/tenants",
+    "/tenants/corp",
+    "/namespaces",
+    "/catalog",
+    "/capacity",
+    "/activity",
+    "/components",
+    NOTICE,
+]
 CONTROLS = [
     "/tenants/corp/move",
     "/tenants/corp/remove",

@@ -1,0 +1,83 @@
+"""The sample cluster's nodes, the workloads that cannot start on it, and its signals over time."""
+
+from datetime import timedelta
+
+from django.db.models import Max
+
+from gentian_console import times
+from gentian_console.access.actors import operator
+from gentian_console.demo import curves
+from gentian_console.demo.cast import CAST
+from gentian_console.demo.cluster import NODES, deploy, pod_spec, run_pod
+from gentian_console.demo.history import SLOT
+from gentian_console.demo.standin import StandIn
+from gentian_console.kube.kinds import NAMESPACE, NODE, POD
+from gentian_console.kube.pods import COMPUTE_KEYS
+from gentian_console.kube.quantity import Amounts, parse_all
+from tenants.capacity.outlook import outlook
+from tenants.models import PoolSample
+
+_DAYS = 90
+
+
+def _amounts(values: str) -> Amounts:
+    return parse_all(dict(zip(COMPUTE_KEYS, values.split(), strict=False)))
+
+
+def add_nodes(cluster: StandIn) -> None:
+    cluster.create(NAMESPACE, NAMESPACE.manifest("kube-system"))
+    status = {"allocatable": {"cpu": "15", "memory": "31Gi"}, "conditions": [{"type": "Ready", "status": "True"}]}
+    for name in NODES:
+        cluster.create(NODE, NODE.manifest(name) | {"status": status})
+        owner = {"kind": "DaemonSet", "name": "node-agent", "controller": True}
+        agent = POD.manifest(f"node-agent-{name}", namespace="kube-system", ownerReferences=[owner])
+        cluster.create(POD, agent | {"spec": pod_spec("agent", _amounts("1 1Gi 2 2Gi")) | {"nodeName": name}})
+
+
+def add_troubles(cluster: StandIn) -> None:
+    """One of each cause, in the words that Kubernetes uses."""
+
+    def refuse(namespace: str, app: str, values: str, message: str) -> None:
+        failure = {"type": "ReplicaFailure", "status": "True", "message": message}
+        deploy(cluster, namespace, app, _amounts(values), conditions=[failure])
+
+    exceeded = "exceeded quota: tenant-quota, requested: requests.memory=2Gi, used: requests.memory=7680Mi"
+    refuse("tenant-biolab", "aligner", "500m 2Gi 2 3Gi", f"{exceeded}, limited: requests.memory=8Gi")
+    invalid = (
+        'spec.containers[0].resources.requests: Invalid value: "1": must be less than or equal to cpu limit of 500m'
+    )
+    refuse("tenant-atelier", "thumbnails", "1", invalid)
+    unschedulable = {
+        "type": "PodScheduled",
+        "status": "False",
+        "reason": "Unschedulable",
+        "message": "0/6 nodes are available: 6 Insufficient nvidia.com/gpu. preemption: 0/6 nodes are available: "
+        "6 No preemption victims found for incoming pod.",
+    }
+    spec = pod_spec("transcoder", _amounts("1 1Gi 2 2Gi")) | {"priorityClassName": "batch"}
+    run_pod(cluster, "tenant-campus", "transcoder", 0, spec, phase="Pending", conditions=[unschedulable])
+
+
+def top_up() -> None:
+    now, present = int(times.now().timestamp()), outlook(operator()).signals
+    newest = PoolSample.objects.aggregate(slot=Max("slot"))["slot"] or 0
+    first = max(newest + SLOT, (now - int(timedelta(days=_DAYS).total_seconds())) // SLOT * SLOT)
+    PoolSample.objects.bulk_create(_sample(present, slot, (now - slot) // 86400) for slot in range(first, now, SLOT))
+
+
+def _sample(present: PoolSample, slot: int, days_ago: int) -> PoolSample:
+    grown = 1 - 0.03 * (days_ago // 6)
+    cpu, memory = curves.actual_share(CAST[-1], slot)
+    return PoolSample(
+        slot=slot,
+        requested_cpu=(present.requested_cpu or 0) * grown,
+        requested_memory=(present.requested_memory or 0) * grown,
+        actual_cpu=cpu,
+        actual_memory=memory,
+        overcommit_cpu=present.overcommit_cpu,
+        overcommit_memory=present.overcommit_memory,
+        waiting_quota=present.waiting_quota if days_ago < 3 else 3 * (18 <= days_ago <= 19),
+        waiting_pool=present.waiting_pool if days_ago < 1 else 0,
+        waiting_other=present.waiting_other if days_ago < 6 else 0,
+        full_tenants=present.full_tenants + 2 * (18 <= days_ago <= 25),
+    )

@@ -1,0 +1,14 @@
+from contextlib import suppress
+from threading import Event
+from typing import Any
+
+from gentian_console.management.base import ConsoleCommand
+from tenants.cluster import watch
+
+
+class Command(ConsoleCommand):
+    help = "Watch Tenants and quotas, and run a tenant's pass as soon as one changes."
+
+    def run(self, options: dict[str, Any]) -> None:
+        with suppress(KeyboardInterrupt):
+            watch.run(Event())

@@ -1,0 +1,1 @@
+"""The pool, workloads that cannot start, and advice."""

@@ -1,0 +1,104 @@
+"""Why a pod does not start. One that a quota refuses never exists; one that no node can hold is Pending."""
+
+import re
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from gentian_console.documents import Document, dig
+from gentian_console.kube import pods, workloads
+from gentian_console.kube.kinds import DAEMON_SET, DEPLOYMENT, JOB, STATEFUL_SET, Kind
+from gentian_console.kube.quantity import Amounts, parse_all, spell_all
+from gentian_console.names import one_line
+
+RETRY_ANNOTATION = "gentianos.io/retry-ceiling"
+CAUSES = ("quota", "pool", "other")
+_EXCEEDED = re.compile(r"exceeded quota: ([^,]+), requested: (\S+), used:")
+_NO_ROOM = re.compile(r"Insufficient |Too many pods|no nodes available")
+_STARTING = ("ContainerCreating", "PodInitializing")
+
+
+@dataclass(frozen=True)
+class Blocked:
+    workload: str
+    cause: str
+    message: str  # Kubernetes' own words
+    pods: int = 1
+    needs: Amounts = field(default_factory=dict)  # each
+    quota: str = ""
+    priority_class: str = ""
+    preemption: str = ""
+    retried_at: str = ""  # the fingerprint of the ceiling
+
+    def stored(self) -> dict[str, Any]:
+        return asdict(self) | {"needs": spell_all(self.needs)}
+
+    @classmethod
+    def load(cls, stored: dict[str, Any]) -> "Blocked":
+        return replace(cls(**stored), needs=parse_all(stored["needs"]))
+
+
+def missing_pods(kind: Kind, workload: Document) -> int:
+    spec, status = workload["spec"], workload.get("status") or {}
+    if kind in (DEPLOYMENT, STATEFUL_SET):
+        return int(spec.get("replicas", 1) - status.get("replicas", 0))
+    if kind == DAEMON_SET:
+        return int(status.get("desiredNumberScheduled", 0) - status.get("currentNumberScheduled", 0))
+    if kind == JOB:
+        at_once = spec.get("parallelism", 1)
+        return int(
+            min(at_once, spec.get("completions", at_once) - status.get("succeeded", 0)) - status.get("active", 0)
+        )
+    return 0
+
+
+def refused(kind: Kind, workload: Document, failed_create: str, defaults: Amounts) -> Blocked | None:
+    """A Deployment says so in a condition, which also covers a stuck rollout. The others leave only an event."""
+    failure = _condition(workload, "ReplicaFailure", "True")
+    missing = missing_pods(kind, workload)
+    message = failure.get("message", "") if failure else failed_create if missing > 0 else ""
+    if not message:
+        return None
+    template = workloads.template_of(kind, workload)
+    exceeded = _EXCEEDED.search(message)
+    # The message has what admission saw, with injected sidecars and volume claims, for the keys that were over.
+    asked = parse_all(dict(pair.split("=") for pair in exceeded[2].split(","))) if exceeded else {}
+    return Blocked(
+        workload=workloads.title(kind, workload),
+        cause="quota" if exceeded else "other",
+        # Each retry has a new pod name, which would make the same failure look new.
+        message=one_line(re.sub(r'^.*?"[^"]*" is (forbidden|invalid): ', "", message))[:500],
+        pods=max(missing, 1),
+        needs=pods.pod_claim(template, defaults) | asked,
+        quota=exceeded[1] if exceeded else "",
+        priority_class=template["spec"].get("priorityClassName", ""),
+        retried_at=dig(workload, "metadata", "annotations", RETRY_ANNOTATION) or "",
+    )
+
+
+def waiting(pod: Document, claim: Amounts) -> Blocked | None:
+    status = pod.get("status") or {}
+    if status.get("phase") != "Pending":
+        return None
+    title, priority = workloads.owner_title(pod), pod["spec"].get("priorityClassName", "")
+    unscheduled = _condition(pod, "PodScheduled", "False")
+    if unscheduled and unscheduled.get("reason") == "Unschedulable":
+        message, _, preemption = one_line(unscheduled.get("message", "")).partition("preemption: ")
+        if status.get("nominatedNodeName"):
+            preemption = "Pods of lower priority are being preempted to make room for it."
+        cause = "pool" if _NO_ROOM.search(message) else "other"
+        return Blocked(title, cause, message.strip()[:500], 1, claim, "", priority, preemption[:300])
+    for container in (status.get("initContainerStatuses") or []) + (status.get("containerStatuses") or []):
+        wait = dig(container, "state", "waiting")
+        if wait and wait.get("reason") not in (None, *_STARTING):
+            message = one_line(f"{wait['reason']}: {wait.get('message', '')}")[:500]
+            return Blocked(title, "other", message, 1, claim, "", priority)
+    return None
+
+
+def was_preempted(pod: Document) -> bool:
+    return (_condition(pod, "DisruptionTarget", "True") or {}).get("reason") == "PreemptionByScheduler"
+
+
+def _condition(raw: Document, name: str, status: str) -> Document | None:
+    conditions = dig(raw, "status", "conditions") or []
+    return next((each for each in conditions if (each["type"], each.get("status")) == (name, status)), None)

@@ -1,0 +1,60 @@
+"""The pool: the nodes that tenants run on, and what all pods ask of them."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.conf import settings
+
+from gentian_console.documents import Document, dig
+from gentian_console.kube import pods
+from gentian_console.kube.cluster import Cluster
+from gentian_console.kube.kinds import NODE
+from gentian_console.kube.quantity import ZERO, Amounts, largest, spell_all, total
+
+RESERVED = ("requests.cpu", "requests.memory")
+_CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
+
+
+@dataclass
+class PoolSurvey:
+    nodes: dict[str, Amounts]
+    tenants_namespaces: frozenset[str]
+    complete: bool = False  # every pod has been counted
+    claimed: Amounts = field(default_factory=dict)
+    overhead: Amounts = field(default_factory=dict)
+    daemons: dict[str, Amounts] = field(default_factory=lambda: defaultdict(dict))
+
+    @classmethod
+    def begin(cls, cluster: Cluster, tenants_namespaces: frozenset[str]) -> "PoolSurvey":
+        nodes = {
+            node["metadata"]["name"]: pods.stated({"requests": dig(node, "status", "allocatable")})
+            for node in cluster.list(NODE, labels=settings.GENTIAN_POOL_SELECTOR)
+            if _takes_pods(node)
+        }
+        return cls(nodes, tenants_namespaces)
+
+    def add_pod(self, pod: Document, claim: Amounts) -> None:
+        node = pod["spec"].get("nodeName")
+        if node not in self.nodes:
+            return
+        self.claimed = total([self.claimed, claim])
+        if pod["metadata"]["namespace"] not in self.tenants_namespaces:
+            self.overhead = total([self.overhead, claim])
+        if any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences") or []):
+            self.daemons[node] = total([self.daemons[node], claim])
+
+    def stored(self) -> dict[str, Any]:
+        # A lost node's DaemonSet pods do not move to another, so they need no reserve.
+        movable = largest(
+            {key: room.get(key, ZERO) - self.daemons[name].get(key, ZERO) for key in RESERVED}
+            for name, room in self.nodes.items()
+        )
+        sums = {"allocatable": total(self.nodes.values()), "claimed": self.claimed, "overhead": self.overhead}
+        return {"nodes": len(self.nodes), "failure": spell_all(movable)} | {k: spell_all(v) for k, v in sums.items()}
+
+
+def _takes_pods(node: Document) -> bool:
+    ready = any((c["type"], c["status"]) == ("Ready", "True") for c in dig(node, "status", "conditions") or [])
+    reserved = any(taint["key"] == _CONTROL_PLANE for taint in dig(node, "spec", "taints") or [])
+    return ready and not dig(node, "spec", "unschedulable") and not reserved

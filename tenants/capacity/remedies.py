@@ -1,0 +1,82 @@
+"""What to do about a workload that cannot start, and what takes up the quota."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+
+from gentian_console.kube.quantity import ZERO, Amounts, parse_all, scaled, total
+from gentian_console.web import words
+from plans import fit
+from plans.fit import Use
+from plans.plan import Plan
+from tenants.capacity.blocked import Blocked
+from tenants.cluster.mirror import stored_use
+from tenants.cluster.owned import QUOTA_NAME
+from tenants.state import State
+
+_DEFAULT_LIMIT = re.compile(r"must be less than or equal to (cpu|memory) limit(?: of (\S+?))?[,\]]?(?:\s|$)")
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    blocked: Blocked
+    remedy: str
+    plan: Plan | None = None  # the lowest that would hold it
+
+
+@dataclass(frozen=True)
+class Consumer:
+    name: str
+    amounts: Amounts
+    share: Decimal  # of the ceiling, in the resource of which it takes most
+
+
+def diagnoses(state: State) -> list[Diagnosis]:
+    return [_diagnose(state, Blocked.load(each)) for each in state.row.blocked]
+
+
+def _diagnose(state: State, blocked: Blocked) -> Diagnosis:
+    if blocked.quota == QUOTA_NAME:
+        return _by_quota(state, blocked)
+    if blocked.quota:
+        return Diagnosis(
+            blocked, f"The quota {blocked.quota} refuses it, and no plan changes that. Raise or remove it."
+        )
+    if blocked.cause == "pool":
+        size = " and ".join(
+            words.amount(blocked.needs.get(key, ZERO), key) for key in ("requests.cpu", "requests.memory")
+        )
+        remedy = f"It is within the quota, but no node has room for it ({size}), so a larger plan will not help."
+        return Diagnosis(blocked, f"{remedy} Lower its requests, or ask the platform team for more nodes.")
+    if match := _DEFAULT_LIMIT.search(blocked.message):
+        default = f"the default limit of {match[2]}" if match[2] else "the default limit"
+        return Diagnosis(blocked, f"A container requests more {match[1]} than {default}. Give it a limit of its own.")
+    return Diagnosis(
+        blocked, "Neither the plan nor the pool's size is the cause. Kubernetes' message says what to mend."
+    )
+
+
+def _by_quota(state: State, blocked: Blocked) -> Diagnosis:
+    short = [
+        f"{words.amount(blocked.needs[m.key], m.key)} ({words.resource_name(m.key)})"
+        f", and {words.amount(max(m.free, ZERO), m.key)} is free"
+        for m in state.meters
+        if m.free is not None and blocked.needs.get(m.key, ZERO) > max(m.free, ZERO)
+    ]
+    if not short:
+        return Diagnosis(blocked, "There is room for it now, and Kubernetes will try it again.")
+    wanted = Use(total([stored_use(state.row).amounts, scaled(blocked.needs, blocked.pods)]))
+    plan = fit.lowest_that_fits(state.catalog, wanted).plan
+    way_out = f"The plan {plan.display_name} would fit" if plan else "No plan would fit, so ask the platform team"
+    return Diagnosis(blocked, f"A pod needs {'; '.join(short)}. {way_out}, or free some room.", plan)
+
+
+def consumers(state: State) -> list[Consumer]:
+    """Largest first."""
+    scale = {key: amount for key, amount in (state.used | state.hard).items() if amount}
+    found = []
+    for name, stored in state.row.consumers:
+        amounts = parse_all(stored)
+        keys = [key for key in amounts if key in scale and (key in state.hard or not state.hard)]
+        found.append(Consumer(name, amounts, max((amounts[key] / scale[key] for key in keys), default=ZERO)))
+    return sorted(found, key=lambda consumer: -consumer.share)

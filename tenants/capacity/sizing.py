@@ -1,0 +1,41 @@
+"""Sizing for the platform team, and for a tenant against its own free room."""
+
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from gentian_console.access.actors import Actor
+from gentian_console.access.decisions import require
+from gentian_console.access.rights import READ_CLUSTER
+from gentian_console.errors import Unavailable
+from gentian_console.kube.quantity import total
+from plans import component_defaults, fit, sizing
+from plans.fit import Choice, Shortfall, Use
+from plans.mirror import stored_components
+from plans.sizing import Order, Size
+from tenants.cluster.mirror import stored_use
+from tenants.overview import plans_to_offer
+from tenants.state import tenant_state
+
+
+@dataclass(frozen=True)
+class Sizing:
+    size: Size
+    choice: Choice
+    shortfalls: list[Shortfall] | None = None  # against the tenant's ceiling, if one was asked
+
+
+def size_for_cluster(actor: Actor, order: Order) -> Sizing:
+    require(actor, READ_CLUSTER)
+    size = sizing.add_up(order, stored_components(), settings.CONTAINER_DEFAULTS)
+    return Sizing(size, fit.lowest_that_fits(plans_to_offer(), Use(size.needed, size.rejections)))
+
+
+def size_for_tenant(actor: Actor, name: str, order: Order) -> Sizing:
+    state = tenant_state(actor, name)
+    if state.row.needed is None:
+        raise Unavailable(f"What {name} uses is not known, and so neither is its free room.", code="use_unknown")
+    table = component_defaults.overridden(stored_components(), state.row.component_resources)
+    size = sizing.add_up(order, table, settings.CONTAINER_DEFAULTS)
+    after = Use(total([stored_use(state.row).amounts, size.needed]), size.rejections)
+    return Sizing(size, fit.lowest_that_fits(state.catalog, after), fit.shortfalls(after, state.hard, name))

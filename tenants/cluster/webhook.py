@@ -1,0 +1,100 @@
+"""The admission webhook: fills in component defaults on workload templates.
+
+It cannot act on Pods, which the LimitRange has filled before any webhook sees them.
+"""
+
+import base64
+import json
+import logging
+from collections.abc import Mapping
+from copy import deepcopy
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from gentian_console.documents import Document, dig
+from gentian_console.kube import pods, workloads
+from gentian_console.kube.kinds import JOB, WORKLOADS
+from gentian_console.kube.quantity import Amounts, parse_all, spell_all
+from plans import component_defaults
+from plans.component_defaults import ISTIO_ANNOTATIONS, Component
+from plans.mirror import stored_components
+from tenants.models import Tenant
+
+log = logging.getLogger(__name__)
+
+NOTE = "gentianos.io/filled-resources"
+_KINDS = {kind.name: kind for kind in WORKLOADS}
+
+
+def with_defaults(workload: Document, template: Document, table: Mapping[str, Component], *, fill: bool) -> Document:
+    result = deepcopy(template)
+    annotations = dict(dig(result, "metadata", "annotations") or {})
+    component = table.get(component_defaults.name_of(workload, template))
+    noted = {name: parse_all(values) for name, values in json.loads(annotations.pop(NOTE, "{}")).items()}
+    filled = {}
+    for container in result["spec"]["containers"]:
+        own, ours = pods.stated(container.get("resources")), noted.get(container["name"], {})
+        if own and own == ours:
+            filled[container["name"]] = ours
+        elif own:
+            _withdraw(container, {key: amount for key, amount in ours.items() if own.get(key) == amount})
+        elif component and fill and not pods.stated(result["spec"].get("resources")):
+            _set(container, component.amounts)
+            filled[container["name"]] = component.amounts
+    if filled:
+        annotations[NOTE] = json.dumps({name: spell_all(amounts) for name, amounts in filled.items()}, sort_keys=True)
+    annotations = (ISTIO_ANNOTATIONS if component else {}) | annotations
+    if annotations != (dig(template, "metadata", "annotations") or {}):
+        result["metadata"] = (result.get("metadata") or {}) | {"annotations": annotations}
+    return result
+
+
+def _set(container: Document, amounts: Amounts) -> None:
+    resources = container.get("resources") or {}
+    container["resources"] = resources | {
+        side: (resources.get(side) or {}) | values for side, values in pods.as_resources(amounts).items()
+    }
+
+
+def _withdraw(container: Document, left_over: Amounts) -> None:
+    """`kubectl apply` merges a person's values with ours, and our limit may be below their request."""
+    for side, values in pods.as_resources(left_over).items():
+        for name in values:
+            del container["resources"][side][name]
+
+
+def patch_for(request: Document) -> list[Document]:
+    kind = _KINDS.get(request["kind"]["kind"])
+    tenant = Tenant.objects.current().filter(namespace=request.get("namespace"), unreadable="").first()
+    if kind is None or tenant is None or request.get("subResource"):
+        return []
+    template = workloads.template_of(kind, request["object"])
+    # Changing a template that the update leaves alone would restart the workload, and a Job's cannot change.
+    if request["operation"] != "CREATE" and (
+        kind == JOB or template == workloads.template_of(kind, request["oldObject"])
+    ):
+        return []
+    table = component_defaults.overridden(stored_components(), tenant.component_resources)
+    wanted = with_defaults(request["object"], template, table, fill=tenant.limits_compute)
+    place = "/" + "/".join(workloads.template_path(kind))
+    return [{"op": "replace", "path": place, "value": wanted}] if wanted != template else []
+
+
+@require_POST
+def review(request: HttpRequest) -> HttpResponse:
+    try:
+        asked = json.loads(request.body)["request"]
+        response = {"uid": asked["uid"], "allowed": True}
+    except (ValueError, KeyError, TypeError):
+        return JsonResponse({"error": "The body is not an AdmissionReview."}, status=400)
+    try:
+        if patch := patch_for(asked):
+            response |= {"patchType": "JSONPatch", "patch": base64.b64encode(json.dumps(patch).encode()).decode()}
+    except Exception:  # it fails open: the LimitRange still supplies defaults
+        log.exception("Cannot fill in defaults for %s", asked.get("name"))
+    return JsonResponse({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
+
+
+urlpatterns = [path("mutate", review)]

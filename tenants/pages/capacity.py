@@ -1,0 +1,157 @@
+"""The Capacity and Sizing pages."""
+
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext_lazy as _
+
+from gentian_console import times
+from gentian_console.access.actors import Actor
+from gentian_console.access.decisions import require
+from gentian_console.access.rights import READ_CLUSTER
+from gentian_console.errors import BadInput, Unavailable
+from gentian_console.kube.quantity import ZERO
+from gentian_console.times import Window
+from gentian_console.web import figures, words
+from gentian_console.web.forms import Form
+from gentian_console.web.pages import fragment_of, page, show
+from plans.mirror import stored_components
+from plans.models import ComponentTable
+from plans.sizing import HEADROOM, Order
+from tenants.capacity import outlook
+from tenants.capacity import sizing as sizer
+from tenants.capacity.budget import Budget
+from tenants.pages.freshness import freshness
+from tenants.pages.resources import RANGES, days_of
+from tenants.state import find_tenant
+
+_STEPS = {7: 3600, 30: 2 * 3600, 90: 6 * 3600, 365: 86400}
+
+
+def _picture(budget: Budget) -> dict[str, Any]:
+    """Two bars on one scale: the pool cut into its terms, and the demand on it."""
+    scale = max(budget.allocatable, budget.sold, budget.expected) or Decimal(1)
+
+    def share(amount: Decimal) -> str:
+        return f"{100 * amount / scale:.2f}%"
+
+    terms, start = [], ZERO
+    for name, label, amount in (
+        ("budget", _("Budget"), budget.budget),
+        ("surge", _("Surge reserve"), budget.surge_reserve),
+        ("failure", _("Failure reserve"), budget.failure_reserve),
+        ("overhead", _("Overhead"), budget.overhead),
+    ):
+        drawn = min(amount, budget.allocatable - start)
+        terms.append({"name": name, "label": label, "amount": amount, "x": share(start), "width": share(drawn)})
+        start += drawn
+    return {
+        "budget": budget,
+        "terms": terms,
+        "bars": {name: share(getattr(budget, name)) for name in ("sold", "expected", "budget")},
+        "short": -budget.left,
+    }
+
+
+def _signal_charts(actor: Actor, days: int) -> dict[str, Any]:
+    window, step = Window.last(days), _STEPS[days]
+    buckets = list(figures.with_gaps((row["bucket"], row) for row in outlook.signal_history(actor, window, step)))
+    moments = [times.from_epoch(row["bucket"] * step) for row, _drawn in buckets]
+
+    def chart(unit: str, factor: int, *lines: tuple[str, Any, str]) -> dict[str, Any] | None:
+        series = [
+            figures.Series(
+                role,
+                str(label),
+                [row[column] * factor if drawn and row[column] is not None else None for row, drawn in buckets],
+            )
+            for role, label, column in lines
+        ]
+        known = any(value is not None for line in series for value in line.values)
+        return figures.over_time(window, moments, series, unit) if known else None
+
+    def both(signal: str) -> list[tuple[str, Any, str]]:
+        return [("committed", _("CPU"), f"peak_{signal}_cpu"), ("other", _("Memory"), f"peak_{signal}_memory")]
+
+    causes = [
+        ("committed", _("Quota"), "quota"),
+        ("actual", _("Pool"), "pool"),
+        ("other", _("Something else"), "other"),
+    ]
+    return {
+        "requested": chart("%", 100, *both("requested")),
+        "actual": chart("%", 100, *both("actual")),
+        "waiting": chart(str(_("pods")), 1, *((role, label, f"peak_waiting_{cause}") for role, label, cause in causes)),
+    }
+
+
+@page
+def capacity(request: HttpRequest, actor: Actor) -> HttpResponse:
+    k, days = request.GET.get("k", ""), days_of(request)
+    if k and not (k.isdecimal() and len(k) < 7):
+        raise BadInput("k", "must be a whole number of tenants")
+    context: dict[str, Any] = {"tab": "capacity", "days": days, "ranges": RANGES}
+    try:
+        found = outlook.outlook(actor, int(k) if k else None)
+    except Unavailable as error:
+        return show(request, "tenants/capacity.html", context | {"unknown": error})
+    levels = {name: outlook.level(getattr(found.signals, f"requested_{name}")) for name in ("cpu", "memory")}
+    context |= {"outlook": found, "pictures": [_picture(found.cpu), _picture(found.memory)], "levels": levels}
+    if not fragment_of(request, "budget"):
+        context |= {"charts": _signal_charts(actor, days), "freshness": freshness(actor, found.observed_at)}
+    return show(request, "tenants/capacity.html", context, "budget")
+
+
+class SizingForm(Form):
+    manifests = forms.CharField(
+        label=_("Manifests"),
+        required=False,
+        strip=False,
+        widget=forms.Textarea({"rows": 8, "class": "manifests", "spellcheck": "false"}),
+        help_text=_("As `helm template` or `kubectl get -o yaml` prints them. Nothing is stored or applied."),
+    )
+    headroom = forms.IntegerField(label=_("Headroom, in percent"), initial=HEADROOM)
+    sidecars = forms.BooleanField(label=_("Add an Istio sidecar to each pod"), required=False)
+
+    def __init__(self, request: HttpRequest) -> None:
+        super().__init__(request)
+        table = stored_components()
+        self.set_names = sorted({each.set for each in table.values()} - {""})
+        self.component_names = sorted(table)
+        for name in (*self.set_names, *self.component_names):
+            self.fields[f"count-{name}"] = forms.IntegerField(label=name, required=False, min_value=0)
+
+    @property
+    def counts(self) -> dict[str, list[Any]]:
+        groups = {"sets": self.set_names, "single": self.component_names}
+        return {group: [self[f"count-{name}"] for name in names] for group, names in groups.items()}
+
+    def order(self) -> Order:
+        given = self.cleaned_data
+        counts = {
+            key.removeprefix("count-"): value for key, value in given.items() if key.startswith("count-") and value
+        }
+        return Order(counts, given["manifests"], given["sidecars"], given["headroom"])
+
+
+@page
+def sizing(request: HttpRequest, actor: Actor, tenant: str = "") -> HttpResponse:
+    row = find_tenant(actor, tenant) if tenant else None
+    if not row:
+        require(actor, READ_CLUSTER)
+    form, result = SizingForm(request), None
+    if form.is_valid():
+        with form.showing_refusals():
+            order = form.order()
+            result = sizer.size_for_tenant(actor, tenant, order) if row else sizer.size_for_cluster(actor, order)
+    context = {
+        "tab": "tenants" if row else "sizing",
+        "tenant": row,
+        "form": form,
+        "result": result,
+        "keys": words.in_reading_order(result.size.total) if result else [],
+        "problem": actor.may(READ_CLUSTER) and ComponentTable.objects.values_list("problem", flat=True).first(),
+    }
+    return show(request, "tenants/sizing.html", context, status=form.status)

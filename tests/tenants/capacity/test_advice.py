@@ -1,0 +1,51 @@
+from gentian_console import times
+from tenants.capacity import advice
+from tenants.cluster import passes
+from tenants.models import Sample, Tenant
+
+ADVICE = "/v1/tenants/corp/resources/advice"
+GIB = 1024**3
+
+
+def add_samples(days, **columns):
+    now, tenant = int(times.now().timestamp()), Tenant.objects.get(name="corp")
+    steady = {"used_requests_cpu": 1000, "used_requests_memory": 2 * GIB, "used_limits_memory": 4 * GIB}
+    slots = range(now - 900, now - 900 - int(days * 86400), -900)
+    Sample.objects.bulk_create(Sample(tenant=tenant, slot=at, observed=at, **steady | columns) for at in slots)
+
+
+def test_there_is_no_advice_on_under_seven_days(clock, admin, corp):
+    add_samples(6.5)
+    found = admin.read(ADVICE)
+    assert (found["given"], "plan" in found, found["coveredDays"]) == (False, False, 6.5)
+
+
+def test_the_advised_plan_holds_the_peak_with_headroom_and_without_metrics_nothing_says_to_shrink(clock, admin, corp):
+    admin.move("corp", "nodes-8")
+    passes.run()
+    add_samples(10)
+    assert admin.read(ADVICE)["plan"] == "base"
+    Sample.objects.filter(slot=Sample.objects.earliest("slot").slot).update(used_requests_cpu=1700, actual_limits_cpu=1)
+
+    found = admin.read(ADVICE)
+
+    assert (found["plan"], found["peak"]["requests.cpu"], found["notes"]) == ("nodes-2", "1700m", [])
+    advice.refresh_peaks()
+    listed = admin.browser().get("/tenants", {"show": "smaller"}).text
+    assert ("corp Ltd" in listed, "corp2 Ltd" in listed) == (True, False)
+
+
+def test_it_says_where_requests_and_actual_use_part_ways(clock, admin, corp):
+    add_samples(8, actual_limits_cpu=100, actual_limits_memory=int(3.8 * GIB))
+    assert [(note["kind"], note["resource"]) for note in admin.read(ADVICE)["notes"]] == [
+        ("over-requested", "cpu"),
+        ("under-requested", "memory"),
+        ("near-limit", "memory"),
+    ]
+
+
+def test_a_move_is_warned_of_a_past_peak_that_would_not_have_fitted(clock, admin, corp):
+    add_samples(1, used_requests_cpu=3000)
+    assert admin.move("corp", "base", dryRun=True).json()["warnings"] == [
+        "The peak of the last 30 days would not have fitted. requests.cpu: using 3, plan allows 2"
+    ]

@@ -1,0 +1,111 @@
+"""Why a pod will not start, as real controllers and a real scheduler decide it."""
+
+import time
+
+import pytest
+
+from gentian_console.kube import kinds
+from gentian_console.kube.kinds import DEPLOYMENT, JOB, POD, REPLICA_SET, STATEFUL_SET
+from tenants.capacity.blocked import RETRY_ANNOTATION
+from tenants.cluster import passes
+from tests.support.objects import add_node, container
+from tests.support.processes import eventually
+
+
+@pytest.fixture
+def on_base(real_cluster, admin, corp):
+    add_node(real_cluster, "node", "1", "64Gi")
+    admin.move("corp", "base")
+    passes.run()
+    return corp
+
+
+def blocked(admin, count):
+    def look():
+        passes.run()
+        found = admin.read("/v1/tenants/corp/resources/workloads")["blocked"]
+        assert len(found) == count
+        return {each["workload"]: each for each in found}
+
+    return eventually(look)
+
+
+def test_quota_and_pool_are_told_apart_each_with_its_remedy(admin, on_base, control_plane):
+    control_plane.http.post(
+        "/apis/scheduling.k8s.io/v1/priorityclasses", json={"metadata": {"name": "low"}, "value": 1}
+    )
+    on_base.create(POD, "big", spec={"priorityClassName": "low", "containers": [container("1500m", cpu_limit="2")]})
+    for kind, name in ((DEPLOYMENT, "web"), (STATEFUL_SET, "db"), (JOB, "batch")):
+        on_base.workload(kind, name, cpu="1", cpu_limit="1")
+
+    found = blocked(admin, 4)
+
+    assert {name: each["cause"] for name, each in found.items()} == {
+        "Deployment/web": "quota",
+        "StatefulSet/db": "quota",
+        "Job/batch": "quota",
+        "Pod/big": "pool",
+    }
+    remedy = found["Deployment/web"]["remedy"].replace("\N{NO-BREAK SPACE}", " ")
+    assert remedy.startswith("A pod needs 1 core (Reserved CPU), and 0.5 cores is free. The plan 2 nodes would fit")
+    assert (found["Pod/big"]["priorityClass"], "Insufficient cpu" in found["Pod/big"]["message"]) == ("low", True)
+    assert found["Pod/big"]["preemption"]
+    assert admin.read("/v1/clusters/test/capacity")["waitingPods"] == {"quota": 3, "pool": 1, "other": 0}
+    listed = admin.browser().get("/tenants", {"show": "pool"}).text
+    assert ("corp Ltd" in listed, "corp2 Ltd" in listed) == (True, False)
+
+
+def test_a_request_above_the_default_limit_and_a_taint_are_neither(admin, on_base):
+    on_base.workload(DEPLOYMENT, "greedy", cpu="1")
+    on_base.create(POD, "picky", spec={"nodeSelector": {"disk": "fast"}, "containers": [container()]})
+
+    found = blocked(admin, 2)
+
+    assert {each["cause"] for each in found.values()} == {"other"}
+    assert found["Deployment/greedy"]["remedy"] == (
+        "A container requests more cpu than the default limit of 500m. Give it a limit of its own."
+    )
+
+
+def test_a_stuck_rollout_is_blocked_by_quota(admin, on_base):
+    on_base.workload(DEPLOYMENT, "web", memory="3Gi", memory_limit="3Gi")
+    eventually(lambda: on_base.all(POD))
+    restart = {"spec": {"template": {"metadata": {"annotations": {"restarted": "now"}}}}}
+    on_base.cluster.patch(DEPLOYMENT, "web", restart, on_base.name)
+    assert blocked(admin, 1)["Deployment/web"]["plan"] == "nodes-2"
+
+
+def test_blocked_workloads_are_retried_once_the_plan_widens_with_no_rollout(admin, on_base):
+    for kind, name in ((DEPLOYMENT, "web"), (STATEFUL_SET, "db")):
+        on_base.workload(kind, name, memory="5Gi", memory_limit="5Gi")
+    blocked(admin, 2)
+    time.sleep(11)  # their next tries are now about 10 s away
+    assert RETRY_ANNOTATION not in on_base.get(DEPLOYMENT, "web")["metadata"]["annotations"]
+
+    admin.move("corp", "nodes-4")
+    passes.run("corp")
+
+    eventually(lambda: len(on_base.all(POD)) == 2, seconds=4)
+    assert on_base.get(STATEFUL_SET, "db")["metadata"]["annotations"][RETRY_ANNOTATION]
+    assert len(on_base.all(REPLICA_SET)) == 1
+    assert eventually(lambda: blocked_none(admin))  # although their events linger
+
+
+def blocked_none(admin):
+    passes.run()
+    return admin.read("/v1/tenants/corp/resources/workloads")["blocked"] == []
+
+
+def test_what_takes_up_the_quota_is_listed_largest_first(admin, on_base):
+    on_base.workload(DEPLOYMENT, "web", replicas=3, memory="1Gi", memory_limit="1Gi")
+    on_base.run_pod("small")
+    on_base.create(
+        kinds.CLAIM, "data", spec={"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "25Gi"}}}
+    )
+    eventually(lambda: len(on_base.all(POD)) == 4)
+    passes.run()
+
+    found = admin.read("/v1/tenants/corp/resources/workloads")["consumers"]
+
+    assert [each["name"] for each in found] == ["Deployment/web", "PersistentVolumeClaim/data", "Pod/small"]
+    assert found[0]["used"]["requests.memory"] == "3Gi"

@@ -1,0 +1,71 @@
+import pytest
+
+from gentian_console.kube.kinds import DAEMON_SET, DEPLOYMENT, POD
+from gentian_console.kube.quantity import parse_all
+from plans.seed import ladder
+from tenants.capacity.budget import Demand, budget_for
+from tenants.cluster import passes
+from tenants.models import PoolSample
+from tests.support.callers import CLUSTER, refusal
+from tests.support.objects import Namespace, add_node
+from tests.support.processes import eventually
+
+CAPACITY = f"{CLUSTER}/capacity"
+
+
+def cpu(cores):
+    return parse_all({"requests.cpu": cores})
+
+
+@pytest.mark.parametrize(("k", "figures"), [(10, (260, 26, 160, 6)), (3, (267, 89, 90, 11))])
+def test_the_worked_example(k, figures):
+    pool = {"allocatable": cpu(320), "overhead": cpu(20), "failure": cpu(30)}
+    found = budget_for("requests.cpu", pool, [Demand(cpu(16), cpu(6), cpu(1))] * 10, k)
+    assert (found.budget, found.fair_quota, found.expected, found.more_of(ladder().find("nodes-8"))) == figures
+
+
+def test_the_terms_are_read_from_the_nodes_that_the_selector_picks(admin, real_cluster, corp, settings):
+    settings.GENTIAN_POOL_SELECTOR = "pool=tenants"
+    pool = {"pool": "tenants"}
+    for number in range(10):
+        add_node(real_cluster, f"node-{number}", "32", "64Gi", labels=pool)
+    Namespace(real_cluster, "agents").make().workload(DAEMON_SET, "agent", cpu="2")
+    eventually(lambda: sum("nodeName" in pod["spec"] for pod in real_cluster.list(POD)) == 10)
+    corp.workload(DEPLOYMENT, "web", replicas=4, cpu="10", cpu_limit="10")
+    eventually(lambda: sum("nodeName" in pod["spec"] for pod in corp.all(POD)) == 4)
+    add_node(real_cluster, "elsewhere", "99", "1Gi")
+    add_node(real_cluster, "cordoned", "99", "1Gi", labels=pool, unschedulable=True)
+    add_node(real_cluster, "down", "99", "1Gi", "False", pool)
+    passes.run()
+
+    found = admin.read(CAPACITY, k=10)
+
+    terms = ("allocatable", "overhead", "failureReserve", "surgeReserve", "budget", "fairQuota", "sold")
+    assert [found["cpu"][term] for term in terms] == ["320", "20", "30", "10", "260", "26", "40"]
+    assert (found["cpu"]["requestedRatio"], found["cpu"]["level"], found["cpu"]["actualRatio"]) == (0.188, "idle", None)
+
+
+def test_one_node_has_no_budget_and_says_why(admin, corp):
+    add_node(corp.cluster, "only", "32", "64Gi")
+    passes.run()
+    found = admin.read(CAPACITY)
+    assert (found["cpu"]["budget"], found["plans"][0]["more"]) == ("0", 0)
+    assert "cannot lose a node" in found["warnings"][0]
+    assert refusal(admin.get(CAPACITY, k=0), 400, "invalid") == "k: must be at least 1"
+
+
+@pytest.mark.parametrize(("size", "told"), [(("8", "64Gi"), (0, 1)), (("64", "16Gi"), (1, 0))])
+def test_oversold_cpu_is_a_trade_and_oversold_memory_a_warning(admin, corp, size, told):
+    for name in ("one", "two"):
+        add_node(corp.cluster, name, *size)
+    passes.run()
+
+    (warning,) = admin.move("corp", "nodes-8").json()["warnings"]
+    corp.run_pod(cpu="15", cpu_limit="15")
+    passes.run()
+    passes.sample()
+
+    assert warning.startswith("The pool cannot hold what is then sold.")
+    found = admin.read(CAPACITY)
+    assert (len(found["warnings"]), len(found["trades"])) == told
+    assert found["mostFullTogether"] == PoolSample.objects.count() == 1
