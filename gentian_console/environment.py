@@ -4,13 +4,15 @@ import os
 import re
 import secrets
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import cache
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from babel.numbers import is_currency
 from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock
 
@@ -141,3 +143,23 @@ def issuer(text: str) -> str:
     if text and not (local or (url.scheme == "https" and url.hostname)):
         raise ValueError("must be an https:// address, exactly as the provider's tokens spell it")
     return text
+
+
+def currency(text: str) -> str:
+    if not is_currency(text.upper()):
+        raise ValueError(f"{text!r} is not an ISO 4217 code such as EUR")
+    return text.upper()
+
+
+def time_zone(text: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(text)
+    except (ZoneInfoNotFoundError, OSError):
+        raise ValueError(f"{text!r} is not a time zone such as Europe/Berlin") from None
+
+
+def day(text: str) -> date | None:
+    """A month stands for its first day."""
+    if text and not re.fullmatch(r"2\d{3}-\d\d(-\d\d)?", text):
+        raise ValueError(f"{text!r} is not a date such as 2026-01-01")
+    return date.fromisoformat(f"{text}-01"[:10]) if text else None

@@ -60,6 +60,13 @@ GENTIAN_SIGNING_KEY = secret("GENTIAN_SIGNING_KEY")
 GENTIAN_SIGNING_PASSPHRASE = secret("GENTIAN_SIGNING_PASSPHRASE")
 RENDER_BACKEND = "gentian_console.gitops.kustomize.build"
 
+# Billing
+
+GENTIAN_CURRENCY = setting("GENTIAN_CURRENCY", env.currency, "EUR")
+GENTIAN_BILLING_TIME_ZONE = setting("GENTIAN_BILLING_TIME_ZONE", env.time_zone, "UTC")
+GENTIAN_BILLING_START = setting("GENTIAN_BILLING_START", env.day)
+GENTIAN_BILLING_ISSUER = setting("GENTIAN_BILLING_ISSUER", str, "Platform team")
+
 # Access
 
 RELATION_GROUPS = {
@@ -129,6 +136,7 @@ INSTALLED_APPS = [
     "gentian_console.web",
     "plans",
     "tenants",
+    "billing",
     "gentian_console.web.admin_site.ConsoleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -185,11 +193,13 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "gentian_console.web.pages.frame",
+                "plans.prices.for_pages",
             ],
             "builtins": [
                 "django.templatetags.i18n",
                 "template_partials.templatetags.partials",
                 "gentian_console.web.templatetags.console",
+                "plans.templatetags.money",
             ],
         },
     }

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from django.utils import timezone
 
@@ -37,6 +37,12 @@ def parse_time(field: str, text: str) -> datetime:
     return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).replace(microsecond=0)
 
 
+def parse_date(field: str, text: str) -> date:
+    if not re.fullmatch(r"\d{4}-\d\d-\d\d", text.strip()):
+        raise BadInput(field, f"{text[:60]!r} is not a date; write it year first, as in 2026-01-31")
+    return parse_time(field, text).date()
+
+
 @dataclass(frozen=True)
 class Window:
     start: datetime
@@ -55,6 +61,10 @@ class Window:
     def last(cls, days: int) -> "Window":
         end = now() + timedelta(seconds=1)  # so that this second's sample is inside
         return cls(end - timedelta(days=days), end)
+
+    @property
+    def seconds(self) -> int:
+        return int((self.end - self.start).total_seconds())
 
     def check_span(self, days: int, limit: str) -> None:
         if self.end - self.start > timedelta(days=days):

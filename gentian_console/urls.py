@@ -2,16 +2,18 @@ from django.contrib import admin
 from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 
+from billing.api import routes as billing_routes
 from gentian_console.web.access_api import routes as access_routes
 from gentian_console.web.openapi import routes as description_routes
 from tenants.api.urls import routes as tenant_routes
 
 urlpatterns: list[URLPattern | URLResolver] = [
-    path("v1/", include([*access_routes, *tenant_routes, *description_routes])),
+    path("v1/", include([*access_routes, *tenant_routes, *billing_routes, *description_routes])),
     path("", include("gentian_console.web.sign_in")),
     path("admin/", admin.site.urls),
     path("admin", RedirectView.as_view(url="/admin/")),
     path("", include("gentian_console.web.account_pages")),
+    path("", include("billing.pages")),
     path("", include("tenants.pages.urls")),
 ]
 

@@ -5,6 +5,7 @@ from typing import NotRequired, TypedDict
 from gentian_console.web.api import present
 from plans.notice import Notice
 from plans.plan import Plan
+from plans.prices import MonthlyPrice, price_of
 from plans.quotas import fields_of
 
 
@@ -18,9 +19,10 @@ class PlanAnswer(TypedDict):
     default: NotRequired[bool]
     retired: NotRequired[bool]
     quotas: dict[str, str]
+    price: NotRequired[MonthlyPrice]
 
 
-def plan_answer(plan: Plan) -> PlanAnswer:
+def plan_answer(plan: Plan, prices: dict[str, str] | None = None) -> PlanAnswer:
     answer: PlanAnswer = {
         "name": plan.name,
         "displayName": plan.display_name,
@@ -30,6 +32,7 @@ def plan_answer(plan: Plan) -> PlanAnswer:
     answer |= present(
         description=plan.description, units=plan.units, productSku=plan.sku, default=plan.default, retired=plan.retired
     )
+    answer |= present(price=price_of(plan, prices or {}))
     return answer
 
 

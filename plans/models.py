@@ -1,6 +1,8 @@
-"""Mirrors of git's head, so that reads never wait for it."""
+"""Mirrors of git's head, so that reads never wait for it; and the prices."""
 
 from django.db import models
+
+from gentian_console import times
 
 
 class CatalogPlan(models.Model):
@@ -35,3 +37,17 @@ class ComponentTable(models.Model):
 
     components = models.JSONField(null=True)
     problem = models.TextField(blank=True)
+
+
+class Price(models.Model):
+    """Not a mirror: prices live here alone, and are append-only."""
+
+    sku = models.CharField("SKU", max_length=128)
+    amount = models.BigIntegerField()  # per month, in the currency's smallest unit
+    currency = models.CharField(max_length=3)
+    valid_from = models.DateField()
+    set_by = models.TextField()
+    set_at = models.DateTimeField(default=times.now)
+
+    class Meta:
+        constraints = [models.CheckConstraint(condition=models.Q(amount__gte=0), name="price_is_not_negative")]

@@ -50,16 +50,13 @@ def read_spec(name: str, spec: Document) -> Plan:
         if spec.get(field) is None:
             raise BadInput(field, "is required")
     given = {key: value for key, value in spec.items() if value is not None}
-    sku = check_text("productSku", given.get("productSku", ""), 128, empty=True)
-    if any(character.isspace() for character in sku):
-        raise BadInput("productSku", "must not hold spaces")
     return Plan(
         name=name,
         display_name=check_text("displayName", given["displayName"], 128),
         description=check_text("description", given.get("description", ""), 512, lines=True, empty=True),
         tier=_whole("tier", given["tier"]),
         units=_whole("units", given.get("units", 0)),
-        sku=sku,
+        sku=check_sku(given.get("productSku", ""), empty=True),
         default=_flag("default", given.get("default", False)),
         retired=_flag("retired", given.get("retired", False)),
         ceiling=quotas.check_plan_quotas(given["quotas"]),
@@ -80,11 +77,20 @@ def read_input(document: Document, name: str = "") -> Plan:
         if not RESOURCE_PLAN.describes(document) or not isinstance(document.get("spec"), dict):
             raise BadInput("kind", f"must be ResourcePlan, with apiVersion {RESOURCE_PLAN.api_version} and a spec")
         document = {"name": dig(document, "metadata", "name"), **document["spec"]}
-    check_fields(document, ("name", *SPEC_FIELDS, "tenants"))
+    check_fields(document, ("name", *SPEC_FIELDS, "tenants", "price"))  # the last two are in what GET returns
+    if not isinstance(document.get("price", {}), dict):
+        raise BadInput("price", "is no part of a plan; set it for the plan's productSku, under prices")
     own_name = check_text("name", document.get("name") or name, 253)
     if name and own_name != name:
         raise BadInput("name", f"is {own_name!r}, but the plan being set is {name!r}")
     return read_spec(own_name, document)
+
+
+def check_sku(value: object, *, empty: bool) -> str:
+    sku = check_text("productSku", value, 128, empty=empty)
+    if any(character.isspace() for character in sku):
+        raise BadInput("productSku", "must not hold spaces")
+    return sku
 
 
 def _whole(field: str, value: object) -> int:

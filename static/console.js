@@ -9,3 +9,8 @@ document.addEventListener("input", ({ target }) => {
   const preview = target.closest("[data-previewed]")?.querySelector("#preview");
   if (preview?.querySelector("button") && !preview.contains(target)) preview.inert = true;
 });
+
+for (const button of document.querySelectorAll("[data-print]")) {
+  button.hidden = false;
+  button.addEventListener("click", () => print());
+}

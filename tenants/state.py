@@ -1,5 +1,6 @@
 """What the mirror says of a tenant. Nothing here waits for git or the cluster."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -173,9 +174,12 @@ class State:
 
 
 def find_tenant(actor: Actor, name: str) -> Tenant:
-    """Also one that has left, whose history stays."""
+    """Also one that has left, whose history stays, and a released record by its archived name."""
     require(actor, READ_TENANT, name)
-    if row := Tenant.objects.named().select_related("folder", "last_event").filter(name=one_line(name)).first():
+    rows = Tenant.objects.named().filter(name=one_line(name))
+    if archived := re.fullmatch(r"([a-z0-9.-]+)~([0-9]{1,15})", name):
+        rows = Tenant.objects.filter(name=archived[1], pk=int(archived[2])).exclude(released_at=None)
+    if row := rows.select_related("folder", "last_event").first():
         return row
     observed_at()
     raise NotFound(f"No tenant is named {name[:80]!r}.")

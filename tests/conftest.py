@@ -9,8 +9,10 @@ import time_machine
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+from gentian_console import times
 from gentian_console.kube.cluster import connect
 from tenants.cluster import passes
+from tenants.models import MirrorState, Tenant
 from tests.support import programs
 from tests.support.callers import Caller
 from tests.support.control_plane import ControlPlane, write_kubeconfig
@@ -145,3 +147,15 @@ def clock():
     """Stands still, at first on 1 December 2025. Name it before the fixtures that should see it."""
     with time_machine.travel(datetime(2025, 12, 1, tzinfo=UTC), tick=False) as traveller:
         yield Clock(traveller)
+
+
+@pytest.fixture
+def wait_until(clock):
+    """Time passes with the console running: as if each minute's pass had found nothing new."""
+
+    def wait(moment):
+        clock.set(moment)
+        Tenant.objects.exclude(uid="").update(confirmed_at=times.now())
+        MirrorState.objects.update(recorded_at=times.now())
+
+    return wait

@@ -6,8 +6,11 @@ import sys
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
+
+if TYPE_CHECKING:
+    import httpx
 
 TIMEOUT = 120  # a write may wait 30 s for the repository, and retry for 30 more
 LOGIN = "kubectl gentian login --server"
@@ -65,9 +68,22 @@ class Client:
     def get(self, path: str, **query: Any) -> Any:
         return self.call("GET", path, query=query)
 
-    def call(
+    def call(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
+        return self._read(self.send(method, path, body, **options))
+
+    def _read(self, response: "httpx.Response") -> Any:
+        try:
+            answer = response.json()
+        except ValueError:
+            answer = None
+        if not isinstance(answer, dict) or (not response.is_success and "error" not in answer):
+            status = response.status_code
+            raise Failure(f"{self.login.server} answered HTTP {status}, but not as the console. Check the address.")
+        return answer
+
+    def send(
         self, method: str, path: str, body: Any = None, *, query: dict[str, Any] | None = None, reason: str = ""
-    ) -> Any:
+    ) -> "httpx.Response":
         """A body of bytes is a person's file. The server reads it, as YAML or JSON."""
         import httpx
 
@@ -91,18 +107,12 @@ class Client:
                 headers=headers,
                 timeout=httpx.Timeout(TIMEOUT, connect=5),
             )
-            answer = response.json()
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise Failure(f"Cannot reach {server} ({error}). Check the address, and that the console is up.") from None
-        except ValueError:
-            answer = None
-        if not isinstance(answer, dict) or (response.is_error and "error" not in answer):
-            raise Failure(f"{server} answered HTTP {response.status_code}, but not as the console. Check the address.")
-        if response.status_code == 401:
-            raise Failure(f"{answer['error']} Make a new one at {server}/tokens, then run `{LOGIN} {server}`.")
-        if response.is_error:
-            raise Failure(answer["error"])
-        return answer
+        if response.is_success:
+            return response
+        remedy = f" Make a new one at {server}/tokens, then run `{LOGIN} {server}`." * (response.status_code == 401)
+        raise Failure(self._read(response)["error"] + remedy)
 
 
 def read_file(name: str) -> bytes:

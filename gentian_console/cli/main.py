@@ -6,13 +6,15 @@ from typing import Annotated, Any
 
 import typer
 
-from gentian_console.cli import capacity, resources, tenants
+from gentian_console.cli import capacity, resources, statements, tenants
 from gentian_console.cli.client import Client, Failure, Login
 from gentian_console.cli.output import group, tell
 
 app = group("Resource plans for Kubernetes tenants.", no_args_is_help=True, pretty_exceptions_enable=False)
 app.add_typer(resources.app, name="resources")
 app.add_typer(tenants.app, name="tenants")
+app.add_typer(statements.app, name="statements")
+app.add_typer(statements.prices, name="prices")
 app.command()(tenants.namespaces)
 app.command()(capacity.capacity)
 app.command()(capacity.size)

@@ -26,6 +26,8 @@ Reason = Annotated[str, typer.Option(help="Goes into the commit and the log.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Run every check and show the diff, with no commit.")]
 Force = Annotated[bool, typer.Option("--force", help="Go ahead although it does not fit. This is recorded.")]
 
+INCOMPLETE = 3  # the exit status
+
 Table = tuple[Sequence[str], Iterable[Sequence[Any]]]
 
 

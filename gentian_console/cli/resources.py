@@ -9,6 +9,7 @@ import typer
 from gentian_console.cli import catalog, tables
 from gentian_console.cli.client import Client, Failure, segment
 from gentian_console.cli.output import (
+    INCOMPLETE,
     DryRun,
     Force,
     Format,
@@ -28,7 +29,6 @@ app.add_typer(catalog.ordering, name="ordering")
 
 From = Annotated[str, typer.Option("--from", help="RFC 3339, or a UTC date. By default 30 days before --to.")]
 To = Annotated[str, typer.Option(help="Not included. By default now.")]
-INCOMPLETE = 3
 
 
 def path_of(tenant: str) -> str:

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from gentian_console import times
 from gentian_console.access import accounts, tokens
 from gentian_console.access.actors import operator
-from gentian_console.demo import history, pool, repository, standin
+from gentian_console.demo import books, history, pool, repository, standin
 from gentian_console.demo.cast import CAST
 from gentian_console.demo.cluster import SampleCluster, deploy_strays, deploy_tenant
 from gentian_console.environment import DEMO_FILE
@@ -37,6 +37,7 @@ class Role:
 ROLES = {
     "admin": Role("gentian:platform:admin", "Sample Administrator", "runs all tenants"),
     "auditor": Role("gentian:platform:auditor", "Sample Auditor", "reads everything"),
+    "finance": Role("gentian:platform:billing", "Sample Accountant", "sets prices and closes months"),
     "staff": Role("gentian:platform:staff", "Sample Staff", "edits the ordering notice"),
     "corp-admin": Role("gentian:tenant:corp:admins", "Corp Administrator", "reads the tenant corp"),
 }
@@ -77,6 +78,8 @@ def prepare(url: str) -> Users:
     passes.run()
     pool.top_up()
     advice.refresh_peaks()
+    if not saved:
+        books.keep_books()
     demo_file().write_text(json.dumps({"url": url, "cluster": settings.GENTIAN_CLUSTER, "users": users}, indent=2))
     return users
 

@@ -45,7 +45,11 @@ class ErrorAnswer(TypedDict):
 
 def describe(verb: str, operation: "Operation") -> Callable[[Handler], Handler]:
     writes = verb != "get"
-    responses = {status: OpenApiResponse(_schema(hint), ANSWERS[status]) for status, hint in operation.answers.items()}
+    responses: dict[Any, OpenApiResponse] = {
+        status: OpenApiResponse(_schema(hint), ANSWERS[status]) for status, hint in operation.answers.items()
+    }
+    if "format" in operation.query().fields:
+        responses[200, "text/csv"] = OpenApiResponse(str, ANSWERS[200])
     for status, meaning in (ERRORS | WRITE_ERRORS if writes else ERRORS).items():
         responses[status] = OpenApiResponse({"$ref": "#/components/schemas/Error"}, meaning)
     summary, _, more = (inspect.getdoc(operation.run) or "").partition("\n")
@@ -54,7 +58,7 @@ def describe(verb: str, operation: "Operation") -> Callable[[Handler], Handler]:
         operation_id=operation.run.__name__,
         summary=summary,
         description=f"{more.strip()}\n\n{_needs(operation)}".strip(),
-        tags=[operation.run.__module__.rpartition(".")[2].removesuffix("_api")],
+        tags=[operation.run.__module__.removesuffix(".api").rpartition(".")[2].removesuffix("_api")],
         parameters=[operation.query] * bool(operation.query().fields) + [REASON] * writes,
         request={"application/json": body if hasattr(body, "read") else _schema(body)} if body else None,
         responses=responses,

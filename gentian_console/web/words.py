@@ -65,6 +65,8 @@ _ACTION_NAMES = {
     "set-plan": gettext_lazy("Edit a plan:"),
     "remove-plan": gettext_lazy("Remove the plan"),
     "edit-notice": gettext_lazy("Edit the ordering notice"),
+    "set-price": gettext_lazy("Price"),
+    "close-month": gettext_lazy("Close"),
     "own-tokens": gettext_lazy("Own tokens:"),
     "manage-people": gettext_lazy("People and groups:"),
     "manage-components": gettext_lazy("Components:"),

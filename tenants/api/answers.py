@@ -6,6 +6,7 @@ from typing import Literal, NotRequired, TypedDict, cast
 from gentian_console.kube.quantity import Amounts, spell, spell_all
 from gentian_console.times import rfc3339
 from gentian_console.web.api import present
+from plans import prices
 from plans.answers import NoticeAnswer, PlanAnswer, notice_answer, plan_answer
 from plans.fit import ShortfallAnswer
 from plans.notice import Notice
@@ -98,14 +99,15 @@ class OffersAnswer(TypedDict):
 
 
 def offers_answer(state: State) -> OffersAnswer:
-    answer: OffersAnswer = {"tenant": state.row.name, "plans": [_offer(offer) for offer in state.offers]}
+    current = prices.current()
+    answer: OffersAnswer = {"tenant": state.row.name, "plans": [_offer(offer, current) for offer in state.offers]}
     answer |= present(observedAt=state.row.observed_at and rfc3339(state.row.observed_at))
     return answer
 
 
-def _offer(offer: Offer) -> OfferAnswer:
+def _offer(offer: Offer, current: dict[str, str]) -> OfferAnswer:
     optional = present(current=offer.current, blocked=offer.blocked, blockedBy=offer.blocked_by)
-    return cast(OfferAnswer, {**plan_answer(offer.plan), "selectable": not offer.blocked_by, **optional})
+    return cast(OfferAnswer, {**plan_answer(offer.plan, current), "selectable": not offer.blocked_by, **optional})
 
 
 class SampleAnswer(TypedDict):

@@ -8,7 +8,9 @@ from gentian_console.kube.quantity import spell, spell_all
 from gentian_console.times import rfc3339
 from gentian_console.web.api import Call, operation, present
 from gentian_console.web.inputs import Flag, Input, Text
+from plans import prices
 from plans.fit import ShortfallAnswer
+from plans.prices import MonthlyPrice, price_of
 from plans.quotas import unit_of
 from plans.sizing import HEADROOM, Order
 from tenants import state
@@ -87,6 +89,7 @@ class NoteAnswer(TypedDict):
 class AdviceAnswer(TypedDict):
     tenant: str
     given: bool
+    price: NotRequired[MonthlyPrice]
     plan: NotRequired[str]
     message: str
     peak: Quantities
@@ -116,7 +119,7 @@ def tenant_advice(call: Call, tenant: str) -> AdviceAnswer:
         "measuredDays": found.measured_days,
         "notes": [{"kind": note.kind, "resource": note.resource, "message": str(note)} for note in found.notes],
     }
-    answer |= present(plan=found.plan and found.plan.name)
+    answer |= present(plan=found.plan and found.plan.name, price=price_of(found.plan, prices.current()))
     return answer
 
 

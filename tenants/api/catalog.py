@@ -7,7 +7,7 @@ from rest_framework.serializers import BooleanField
 from gentian_console.access.rights import EDIT_NOTICE, READ_NOTICE, READ_PLANS, REMOVE_PLAN, SET_PLAN
 from gentian_console.web.api import Call, operation, present
 from gentian_console.web.inputs import Input
-from plans import notice, plan
+from plans import notice, plan, prices
 from plans.answers import NoticeAnswer, PlanAnswer, PlanBody, notice_answer, plan_answer
 from plans.fit import ShortfallAnswer
 from tenants import overview
@@ -28,8 +28,8 @@ class CatalogAnswer(TypedDict):
 @operation(READ_PLANS, {200: CatalogAnswer})
 def list_plans(call: Call) -> CatalogAnswer:
     """The catalog by tier, with each plan's tenants."""
-    found = overview.catalog_overview(call.actor)
-    plans = [plan_answer(each) | present(tenants=found.tenants.get(each.name)) for each in found.catalog]
+    found, current = overview.catalog_overview(call.actor), prices.current()
+    plans = [plan_answer(each, current) | present(tenants=found.tenants.get(each.name)) for each in found.catalog]
     answer: CatalogAnswer = {
         "cluster": settings.GENTIAN_CLUSTER,
         "tenantsKnown": found.tenants_known,

@@ -5,7 +5,10 @@ from rest_framework.response import Response
 from gentian_console.access.rights import MOVE
 from gentian_console.web.api import Call, operation, present
 from gentian_console.web.inputs import Flag, Input, Text
+from plans import prices
 from plans.fit import ShortfallAnswer
+from plans.mirror import stored_catalog
+from plans.prices import MonthlyPrice, price_of
 from tenants.changes import moves
 from tenants.changes.moves import Move
 
@@ -40,6 +43,8 @@ class PreviewAnswer(TypedDict):
     verified: bool
     warnings: list[str]
     diff: str
+    price: NotRequired[MonthlyPrice]
+    previousPrice: NotRequired[MonthlyPrice]
 
 
 def move_answer(move: Move) -> Response:
@@ -69,6 +74,8 @@ def preview_answer(move: Move) -> Response:
         "warnings": [verdict.objection] if verdict.unknown else verdict.warnings,
         "diff": move.diff,
     }
+    current, previous = prices.current(), stored_catalog().get(move.previous_plan)
+    answer |= present(price=price_of(verdict.plan, current), previousPrice=price_of(previous, current))
     if move.blocked:
         answer |= {"blocked": str(move.blocked), "blockedBy": move.blocked.code}
     return Response(answer)

@@ -91,7 +91,7 @@ def tenant_activity(actor: Actor, name: str) -> TenantActivity:
 
 
 def tenant_attempts(actor: Actor, tenant: Tenant) -> list[Decision]:
-    since = release.last_released(tenant.name)
+    since = release.last_released(tenant.name) if not tenant.released_at else times.now()
     rows = Decision.objects.filter(tenant=tenant.name, action__in=_ATTEMPTS, at__gt=since).order_by("-pk")
     if actor.may(READ_CLUSTER):
         return list(rows[:MOST])

@@ -2,15 +2,19 @@
 
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
 
 from gentian_console.access import decisions
 from gentian_console.access.actors import Actor
 from gentian_console.access.models import Decision
 from gentian_console.errors import NotFound
+from gentian_console.kube.quantity import parse_all
 from gentian_console.names import one_line
 from gentian_console.web.pages import page, show
+from gentian_console.web.words import in_reading_order
 from tenants.history import activity
 from tenants.pages.freshness import freshness
+from tenants.state import find_tenant
 
 PAGE_SIZE = 50
 
@@ -48,3 +52,12 @@ def trail(request: HttpRequest, actor: Actor, commit: str) -> HttpResponse:
         "freshness": freshness(actor),
     }
     return show(request, "tenants/trail.html", context, "trail")
+
+
+@page
+def event(request: HttpRequest, actor: Actor, tenant: str, number: int) -> HttpResponse:
+    """What a statement's line leads to. The tenant may read it, too."""
+    found = get_object_or_404(find_tenant(actor, tenant).events, number=number)
+    ceiling = parse_all(found.ceiling)
+    context = {"name": tenant, "event": found, "ceiling": [(key, ceiling[key]) for key in in_reading_order(ceiling)]}
+    return show(request, "tenants/event.html", context | {"tab": "activity"})

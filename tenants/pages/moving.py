@@ -66,5 +66,6 @@ def move(request: HttpRequest, actor: Actor, tenant: str) -> HttpResponse:
         "form": form,
         "chosen": form["plan"].value() or request.GET.get("plan"),
         "preview": preview,
+        "previous": preview and state.catalog.get(preview.previous_plan),
     }
     return show(request, "tenants/move.html", context, "preview", status=form.status)

@@ -75,7 +75,10 @@ def _standing(request: HttpRequest, actor: Actor, state: State) -> dict[str, Any
 
 def _history(actor: Actor, state: State, days: int) -> dict[str, Any]:
     window = Window.last(days)
-    usage, report = tenant_usage(actor, state.row.name, window), tenant_report(actor, state.row.name, window)
+    usage, report = (
+        tenant_usage(actor, state.row.record_name, window),
+        tenant_report(actor, state.row.record_name, window),
+    )
     return {
         "usage": usage,
         "panels": charts.panels(usage, report),

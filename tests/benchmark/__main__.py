@@ -1,11 +1,13 @@
 """`make bench`. docs/performance.md has the method and the current figures."""
 
 import os
+import sqlite3
 import statistics
 import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import django
@@ -13,6 +15,7 @@ import django
 os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
 django.setup()
 
+from billing.months import Month  # noqa: E402
 from gentian_console.kube import kinds  # noqa: E402
 from gentian_console.kube.quantity import spell_all  # noqa: E402
 from plans.quotas import manifest_fields  # noqa: E402
@@ -68,6 +71,20 @@ def reactions(kube, path, patch_for, expected_for):
     return f"median {statistics.median(seconds):.2f} s, worst {max(seconds):.2f} s"
 
 
+def close_a_month(http, database):
+    """With each record moved two months back, so that last month is a whole one."""
+    with closing(sqlite3.connect(database, timeout=60)) as db, db:
+        db.execute(
+            "UPDATE tenants_stay SET start = datetime(start, '-2 months'), watched_from = datetime(start, '-2 months')"
+        )
+        db.execute("UPDATE tenants_planevent SET occurred_at = datetime(occurred_at, '-2 months')")
+    price = {"productSku": PLAN.sku, "amount": "80.00", "validFrom": "2020-01-01"}
+    http.post("/v1/clusters/default/prices", json=price).raise_for_status()
+    closed = http.post(f"/v1/clusters/default/statements/{Month.present() + -1}/close")
+    assert len(closed.json()["issued"]) == TENANTS, closed.text[:300]
+    show("Closing a month, over HTTP", f"{closed.elapsed.total_seconds():6.1f} s")
+
+
 def main():
     programs.put_tools_on_path()
     with tempfile.TemporaryDirectory() as folder, ControlPlane(Path(folder)) as plane:
@@ -86,6 +103,7 @@ def main():
         with console.serving(token=token) as http:
             time.sleep(45)  # the passes that a start sets off
             assert len(http.get("/v1/clusters/default/resources").json()["tenants"]) == TENANTS
+            close_a_month(http, console.data / "console.sqlite3")
             edit = reactions(kube, None, lambda _: {"spec": {"hard": {"limits.cpu": "99"}}}, lambda _: "16")
             show("Watch: a hand-edited quota is put back", edit)
             tenant = f"{kinds.TENANT.path()}/t0"

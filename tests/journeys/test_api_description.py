@@ -19,7 +19,7 @@ def test_generated_requests_get_no_500_and_no_answer_outside_the_schema(browser,
     assert all({"400", "401", "403", "404", "503"} <= set(each["responses"]) for each in operations)
     # Real names get the requests past the 404s. Removing corp would turn the later ones into 404s again.
     (tmp_path / "schemathesis.toml").write_text(
-        '[parameters]\n"path.cluster" = "demo"\n"path.tenant" = "corp"\n'
+        '[parameters]\n"path.cluster" = "demo"\n"path.tenant" = "corp"\n"path.month" = "2026-01"\n'
         '[[operations]]\ninclude-operation-id = "remove_tenant"\nparameters = { "path.tenant" = "atelier" }\n'
     )
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"

@@ -6,10 +6,12 @@ import os
 import re
 import subprocess
 import sys
+from decimal import Decimal
 
 import httpx
 import pytest
 
+from billing.months import Month
 from tests.support.console import BIN
 from tests.support.processes import free_port
 from tests.support.programs import ROOT, need
@@ -117,6 +119,23 @@ def test_capacity_sizing_workloads_and_advice(gentian):
     assert "is nodes-4.\nNot nodes-2: limits.memory: using 16896Mi, plan allows 16Gi" in sized
     claim = "kind: PersistentVolumeClaim\r\nspec: {resources: {requests: {storage: 1Ti}}}\r\n"
     assert "Does not fit now" in gentian("size -f - --tenant corp", "corp-admin", stdin=claim, status=1).stdout
+
+
+def test_finance_prices_adjusts_closes_and_exports(gentian):
+    def finance(line, **options):
+        return gentian(line, "finance", **options).stdout
+
+    month = Month.present() + -1
+    assert "640.50 EUR" in finance(f"prices set gentian-resources-nodes-16 --amount 640.5 --from {month}-01")
+    assert "640.50" in finance("prices list")
+    finance(f"statements adjust -t corp --amount -10 --reason Goodwill --month {month}")
+    finance(f"statements waive -t studio --reason Agreed --month {month}")
+    assert f"Closed {month}" in finance(f"statements close --month {month}")
+    total = re.search(r"Total: (\S+) EUR", finance(f"statements show --month {month}"))[1]
+    rows = csv.DictReader(finance(f"statements export --month {month} --format focus").splitlines())
+    assert sum(Decimal(row["BilledCost"]) for row in rows) == Decimal(total)
+    assert "Goodwill" in gentian(f"statements show -t corp --month {month}", "corp-admin").stdout
+    assert "studio is held back" in finance(f"statements show --month {Month.present()}", status=3)
 
 
 def test_kubectl_completes_commands_and_help_loads_nothing_slow(shell):

@@ -37,7 +37,7 @@ def plan(name="small", tier=5, quotas=None, **fields):
         ({"description": "x" * 513}, "description: has 513 characters"),
         ({"productSku": "a b"}, "productSku: must not hold spaces"),
         ({"retired": "no"}, "retired: must be true or false"),
-        ({"price": 1}, "price: unknown field"),
+        ({"colour": 1}, "colour: unknown field"),
     ],
 )
 def test_a_bad_plan_names_the_field_and_the_cause(fields, message):

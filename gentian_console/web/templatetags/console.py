@@ -87,3 +87,8 @@ def percent(ratio: float | Decimal | None) -> str:
 @register.filter
 def short_title(title: str) -> str:
     return title.replace("PersistentVolumeClaim/", "Volume/")
+
+
+@register.filter
+def instant(text: str) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None

@@ -16,6 +16,7 @@ PEOPLE = {
 }
 EVERYONE = {*PEOPLE, "stranger", "plans-read", "plans-apply"}
 ADMIN = {"admin"}
+BILL = {"billing", "admin"}
 AUDIT = {"auditor", "billing", "admin"}
 VIEW = AUDIT | {"member"}
 
@@ -34,6 +35,13 @@ ALLOWED = {
     "POST tenants/corp/resources/sizing": VIEW,
     "GET clusters/test/capacity": AUDIT,
     "POST clusters/test/sizing": AUDIT,
+    "GET tenants/corp/statements/2026-01": VIEW,
+    "GET clusters/test/statements/2026-01": AUDIT,
+    "POST clusters/test/statements/2026-01/close": BILL,
+    "GET clusters/test/prices": AUDIT,
+    "POST clusters/test/prices": BILL,
+    "POST clusters/test/tenants/corp/waivers": BILL,
+    "POST clusters/test/tenants/corp/adjustments": BILL,
     "GET clusters/test/resources": AUDIT | {"plans-read"},
     "GET clusters/test/resources/report": AUDIT | {"plans-read"},
     "GET clusters/test/resource-plans": AUDIT | {"plans-read"},
@@ -52,7 +60,7 @@ ALLOWED = {
     "DELETE clusters/test/tenants/corp": ADMIN,
     "PUT clusters/test/tenants/corp/resources": ADMIN | {"plans-apply"},
 }
-NAMES = {"<str:tenant>": "corp", "<str:cluster>": "test", "<str:name>": "x"}
+NAMES = {"<str:tenant>": "corp", "<str:cluster>": "test", "<str:name>": "x", "<str:month>": "2026-01"}
 
 
 def served():

@@ -8,6 +8,7 @@ import pytest
 from gentian_console.kube.apiserver import ApiServer
 from gentian_console.kube.cluster import connect
 from gentian_console.kube.kinds import QUOTA, TENANT
+from gentian_console.locks import file_lock
 from tenants.cluster import passes, watch
 from tenants.models import Tenant
 from tests.conftest import API_SERVER
@@ -43,8 +44,10 @@ def test_a_changed_tenant_is_enforced_and_a_hand_edit_put_back(real_cluster, rem
     with watching(settings):
         set_ceiling(real_cluster, "1")
         corp = set_ceiling(real_cluster, "2")
-        real_cluster.patch(QUOTA, "tenant-quota", {"spec": {"hard": {"limits.cpu": "99"}}}, corp.name)
-        eventually(lambda: corp.get(QUOTA, "tenant-quota")["spec"]["hard"] == {"limits.cpu": "2"})
+        eventually(lambda: Tenant.objects.get(name="corp").hard == {"limits.cpu": "2"})
+        with file_lock("pass", 20):  # as while a long pass runs
+            real_cluster.patch(QUOTA, "tenant-quota", {"spec": {"hard": {"limits.cpu": "99"}}}, corp.name)
+            eventually(lambda: corp.get(QUOTA, "tenant-quota")["spec"]["hard"] == {"limits.cpu": "2"})
         corp.delete(QUOTA, "tenant-quota")
         eventually(corp.quota)
         real_cluster.delete(TENANT, "corp", uid=real_cluster.get(TENANT, "corp")["metadata"]["uid"])

@@ -5,32 +5,19 @@ from dataclasses import replace
 
 import pytest
 
-from gentian_console import times
 from gentian_console.gitops import deployments
 from gentian_console.kube.cluster import ClusterError
 from gentian_console.kube.kinds import TENANT
 from plans.seed import ladder
 from tenants.cluster import passes, reconciler, snapshot, sync
 from tenants.manifest import PLAN_ANNOTATION
-from tenants.models import MirrorState, PlanEvent, Tenant
+from tenants.models import PlanEvent, Tenant
 from tests.support.callers import CLUSTER, accepted
 from tests.support.remote import DEFAULTS, HEADER, plan_files, tenant_files
 
 JANUARY = {"from": "2026-01-01", "to": "2026-02-01"}
 BASE_QUOTAS = "  quotas: {requestsCpu: 2, requestsMemory: 4Gi, cpu: 8, memory: 8Gi, storage: 50Gi}\n"
 NO_DEFAULTS = "resources:\n- tenant.yaml\n"
-
-
-@pytest.fixture
-def wait_until(clock):
-    """Time passes with the console running: as if each minute's pass had found nothing new."""
-
-    def wait(moment):
-        clock.set(moment)
-        Tenant.objects.exclude(uid="").update(confirmed_at=times.now())
-        MirrorState.objects.update(recorded_at=times.now())
-
-    return wait
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""What is owed: statements, closing and exports."""

@@ -1,0 +1,34 @@
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+
+from billing import pages
+from billing.models import Adjustment, IssuedStatement, Waiver
+from gentian_console.access.rights import SET_PRICE
+from gentian_console.web.admin import ReadOnly
+from gentian_console.web.pages import may
+from plans import money
+from plans.models import Price
+
+
+@admin.register(Price)
+class PriceAdmin(ReadOnly):
+    """Every entry, those that a later one replaced too."""
+
+    list_display = fields = ("sku", "per_month", "currency", "valid_from", "set_by", "set_at")
+
+    def per_month(self, price: Price) -> str:
+        return money.spell(price.amount, price.currency)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return may(request, SET_PRICE)
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return pages.price_list(request)
+
+
+@admin.register(IssuedStatement, Waiver, Adjustment)
+class EntryAdmin(ReadOnly):
+    list_display = ("tenant", "month", "by", "at")
+    search_fields = ("tenant__name", "month")

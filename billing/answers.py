@@ -1,0 +1,66 @@
+"""A statement's one shape: on the wire, in the database once issued, and behind every page and export."""
+
+from typing import Literal, NotRequired, TypedDict
+
+_Span = TypedDict("_Span", {"from": str, "to": str})
+
+
+class Line(_Span):
+    kind: Literal["plan", "correction", "adjustment"]
+    description: str
+    amount: str
+    plan: NotRequired[str]
+    productSku: NotRequired[str]
+    seconds: NotRequired[int]
+    monthSeconds: NotRequired[int]
+    price: NotRequired[str]
+    drifted: NotRequired[bool]
+    estimated: NotRequired[bool]
+    event: NotRequired[int]
+    commit: NotRequired[str]
+    actor: NotRequired[str]
+    corrects: NotRequired[str]
+
+
+class Hold(_Span):
+    reason: str  # custom, unknown, unpriced or drifted
+    message: str
+    seconds: int
+    productSku: NotRequired[str]
+    waivedBy: NotRequired[str]
+    waivedFor: NotRequired[str]
+
+
+class Statement(_Span):
+    id: str
+    cluster: str
+    tenant: str
+    displayName: str
+    issuer: str
+    month: str
+    timeZone: str
+    currency: str
+    status: Literal["draft", "held", "issued"]
+    issuedAt: NotRequired[str]
+    issuedBy: NotRequired[str]
+    lines: list[Line]
+    holds: list[Hold]
+    waived: list[Hold]
+    total: str
+
+
+class PlanTotal(TypedDict):
+    plan: str  # or "corrections" and "adjustments", in brackets
+    tenants: int
+    amount: str
+
+
+class MonthOfStatements(TypedDict):
+    cluster: str
+    month: str
+    currency: str
+    closed: bool
+    statements: list[Statement]  # the drafts and, once the month is closed, only those that are issued
+    unissued: list[Statement]  # of a closed month
+    byPlan: list[PlanTotal]
+    total: str

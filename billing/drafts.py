@@ -1,0 +1,193 @@
+"""Draws up statements from the record, the prices and what has been issued before."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.conf import settings
+
+from billing.answers import Hold, Line, Statement
+from billing.charges import Charge, charges
+from billing.models import Adjustment, Closing, IssuedStatement, Waiver
+from billing.months import Month
+from gentian_console import times
+from gentian_console.times import rfc3339
+from gentian_console.web.api import present
+from plans import money, prices
+from plans.mirror import stored_catalog
+from tenants.history import reports
+from tenants.models import PlanEvent, Tenant
+
+Totals = dict[str, tuple[int, int]]  # per SKU, seconds and amount
+_HOLDS = {
+    "custom": "It ran on a custom ceiling, which nothing prices.",
+    "unknown": "The console did not see what was enforced.",
+    "unpriced": "The plan {plan} has no price for this time.",
+    "drifted": "The ceiling differed from the plan {plan}, which is billed all the same.",
+}
+
+
+@dataclass(frozen=True)
+class Draft:
+    tenant: Tenant
+    statement: Statement
+    charged: list[list[Any]]
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.statement["lines"] or self.statement["holds"] or self.statement["waived"])
+
+
+class Ledger:
+    """All that one month's drafts need, in a number of queries that does not grow with the tenants."""
+
+    def __init__(self, month: Month, tenants: Sequence[Tenant]) -> None:
+        scope = {"tenant": tenants[0]} if len(tenants) == 1 else {}
+        self.month, self.now, self.currency = month, times.now(), settings.GENTIAN_CURRENCY
+        self.prices, self.catalog = prices.price_list(), stored_catalog()
+        self.records = reports.records(tenants, self.now)
+        events = PlanEvent.objects.filter(**scope).values_list("tenant", "number", "commit", "actor")
+        self.causes = {(tenant, number): (commit, actor) for tenant, number, commit, actor in events}
+        self.waivers = _by_tenant(Waiver.objects.filter(month__in=["", str(month)], **scope))
+        self.adjustments = _by_tenant(Adjustment.objects.filter(month=str(month), currency=self.currency, **scope))
+        self.billed: dict[int, dict[str, Totals]] = defaultdict(dict)
+        if month == first_open_month():  # corrections go on the next statement
+            self._read_billed(IssuedStatement.objects.filter(**scope).order_by("pk"))
+
+    def _read_billed(self, issued: Any) -> None:
+        for tenant, month, currency, charged in issued.values_list("tenant", "month", "body__currency", "charged"):
+            if currency != self.currency:
+                continue
+            self.billed[tenant].setdefault(month, {})
+            for of_month, sku, seconds, amount in charged:
+                _add(self.billed[tenant].setdefault(of_month, {}), sku, seconds, amount)
+
+    def _charges(self, tenant: Tenant, month: Month) -> list[Charge]:
+        start = settings.GENTIAN_BILLING_START
+        return charges(self.records[tenant.pk], self.prices, month.window, self.now, start and prices.start_of(start))
+
+    def draft(self, tenant: Tenant) -> Draft:
+        found, window = self._charges(tenant, self.month), self.month.window
+        charged: list[list[Any]] = [[str(self.month), sku, *sums] for sku, sums in _totals(found).items()]
+        corrections, adjustments = list(self._differences(tenant)), self.adjustments[tenant.pk]
+        lines = [self._line(tenant, charge) for charge in found if charge.price is not None]
+        lines += [self._correction(tenant, *difference) for difference in corrections]
+        lines += map(self._adjustment, adjustments)
+        holds = [self._hold(tenant, charge) for charge in found if charge.hold]
+        standing = [hold for hold in holds if "waivedBy" not in hold]
+        total = sum(amount for *_, amount in charged + corrections) + sum(each.amount for each in adjustments)
+        statement: Statement = {
+            "id": f"{settings.GENTIAN_CLUSTER}-{self.month}-{tenant.record_name}",
+            "cluster": settings.GENTIAN_CLUSTER,
+            "tenant": tenant.record_name,
+            "displayName": tenant.title,
+            "issuer": settings.GENTIAN_BILLING_ISSUER,
+            "month": str(self.month),
+            "from": rfc3339(window.start),
+            "to": rfc3339(window.end),
+            "timeZone": str(settings.GENTIAN_BILLING_TIME_ZONE),
+            "currency": self.currency,
+            "status": "held" if standing else "draft",
+            "lines": lines,
+            "holds": standing,
+            "waived": [hold for hold in holds if "waivedBy" in hold],
+            "total": money.spell(total),
+        }
+        return Draft(tenant, statement, charged + corrections)
+
+    def _differences(self, tenant: Tenant) -> Iterator[list[Any]]:
+        """A fresh calculation of each issued month, less all that has been charged for it."""
+        for month, billed in sorted(self.billed[tenant.pk].items()):
+            owed = _totals(self._charges(tenant, Month.parse(month)))
+            for sku, (seconds, amount) in billed.items():
+                _add(owed, sku, -seconds, -amount)
+            yield from ([month, sku, seconds, amount] for sku, (seconds, amount) in sorted(owed.items()) if amount)
+
+    def _line(self, tenant: Tenant, charge: Charge) -> Line:
+        stretch, plan = charge.stretch, self.catalog.get(charge.stretch.plan)
+        commit, actor = self.causes.get((tenant.pk, stretch.event or 0), ("", ""))
+        line: Line = {
+            "kind": "plan",
+            "description": plan.display_name if plan else stretch.plan,
+            "plan": stretch.plan,
+            "productSku": stretch.sku,
+            "from": rfc3339(stretch.start),
+            "to": rfc3339(stretch.end),
+            "seconds": stretch.seconds,
+            "monthSeconds": self.month.window.seconds,
+            "price": money.spell(charge.price or 0),
+            "amount": money.spell(charge.amount),
+        }
+        line |= present(event=stretch.event, commit=commit, actor=actor)
+        line |= present(drifted=stretch.drifted, estimated=stretch.estimated)
+        return line
+
+    def _correction(self, tenant: Tenant, month: str, sku: str, seconds: int, amount: int) -> Line:
+        window, before = Month.parse(month).window, self.billed[tenant.pk][month].get(sku, (0, 0))[1]
+        return {
+            "kind": "correction",
+            "description": f"Correction for {month}: {money.spell(before + amount)} was due, and "
+            f"{money.spell(before)} was billed",
+            "corrects": month,
+            "productSku": sku,
+            "from": rfc3339(window.start),
+            "to": rfc3339(window.end),
+            "seconds": seconds,
+            "monthSeconds": window.seconds,
+            "amount": money.spell(amount),
+        }
+
+    def _adjustment(self, entry: Adjustment) -> Line:
+        window = self.month.window
+        return {
+            "kind": "adjustment",
+            "description": entry.reason,
+            "actor": entry.by,
+            "from": rfc3339(window.start),
+            "to": rfc3339(window.end),
+            "amount": money.spell(entry.amount),
+        }
+
+    def _hold(self, tenant: Tenant, charge: Charge) -> Hold:
+        stretch = charge.stretch
+        hold: Hold = {
+            "reason": charge.hold,
+            "message": _HOLDS[charge.hold].format(plan=stretch.plan),
+            "from": rfc3339(stretch.start),
+            "to": rfc3339(stretch.end),
+            "seconds": stretch.seconds,
+        }
+        hold |= present(productSku=stretch.sku)
+        # Nobody can have waived what began after they signed, except by a standing waiver.
+        covering = (
+            w for w in self.waivers[tenant.pk] if (stretch.start <= w.at if w.month else charge.hold == "custom")
+        )
+        if waiver := next(covering, None):
+            hold |= {"waivedBy": waiver.by, "waivedFor": waiver.reason}
+        return hold
+
+
+def first_open_month() -> Month | None:
+    """The month after the latest closed one."""
+    latest = Closing.objects.order_by("month").last()
+    return Month.parse(latest.month) + 1 if latest else None
+
+
+def _by_tenant(rows: Any) -> dict[int, list[Any]]:
+    found = defaultdict(list)
+    for row in rows.order_by("pk"):
+        found[row.tenant_id].append(row)
+    return found
+
+
+def _totals(found: Sequence[Charge]) -> Totals:
+    totals: Totals = {}
+    for charge in (each for each in found if each.price is not None):
+        _add(totals, charge.stretch.sku, charge.stretch.seconds, charge.amount)
+    return totals
+
+
+def _add(totals: Totals, sku: str, seconds: int, amount: int) -> None:
+    before = totals.get(sku, (0, 0))
+    totals[sku] = (before[0] + seconds, before[1] + amount)

@@ -1,0 +1,57 @@
+"""All of these are append-only, and the database refuses to change or delete their rows."""
+
+from typing import Any, NoReturn
+
+from django.db import models
+
+from gentian_console import times
+from gentian_console.errors import Refusal
+from tenants.models import Tenant
+
+
+class Entry(models.Model):
+    at = models.DateTimeField(default=times.now)
+    by = models.TextField()
+
+    class Meta:
+        abstract = True
+
+    def save(self, **kwargs: Any) -> None:  # type: ignore[override]
+        if not self._state.adding:
+            self._refuse()
+        super().save(**kwargs)
+
+    def delete(self, *args: Any, **kwargs: Any) -> NoReturn:
+        self._refuse()
+
+    def _refuse(self) -> NoReturn:
+        raise Refusal(f"A {self._meta.verbose_name} never changes. Correct it on a later statement.", code="issued")
+
+
+class Closing(Entry):
+    month = models.CharField(max_length=7, primary_key=True)
+
+
+class IssuedStatement(Entry):
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+")
+    month = models.CharField(max_length=7, db_index=True)
+    body = models.JSONField()  # all that it prints, as the API gives it
+    # What it charged for its own month and for those that it corrects: [month, SKU, seconds, amount].
+    charged = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "month"], name="one_statement_a_month")]
+
+
+class Waiver(Entry):
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+")
+    month = models.CharField(max_length=7, blank=True)  # empty: standing, for time on a custom ceiling
+    reason = models.TextField()
+
+
+class Adjustment(Entry):
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+")
+    month = models.CharField(max_length=7, db_index=True)
+    amount = models.BigIntegerField()  # in the currency's smallest unit; negative for a credit
+    currency = models.CharField(max_length=3)
+    reason = models.TextField()

@@ -1,0 +1,276 @@
+import csv
+from datetime import date, timedelta
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import pytest
+from django.db import IntegrityError, transaction
+from django.test import override_settings
+from hypothesis import given
+from hypothesis import settings as hypothesis_settings
+from hypothesis import strategies as st
+
+from billing import statements
+from billing.charges import charges
+from billing.models import Adjustment, Closing, IssuedStatement, Waiver
+from billing.months import Month
+from gentian_console import times
+from gentian_console.access.actors import operator
+from gentian_console.errors import Refusal
+from gentian_console.kube.kinds import TENANT
+from plans import money, prices
+from plans.models import Price
+from tenants.cluster import passes
+from tenants.history import reports
+from tenants.models import MirrorState, PlanEvent, Stay, Tenant, UnknownStretch
+from tests.billing.test_charges import ZONES, days, moments, records, skus
+from tests.support.callers import CLUSTER, Caller, refusal
+
+JANUARY = f"{CLUSTER}/statements/2026-01"
+OWN = "/v1/tenants/corp/statements/2026-01"
+MANDATORY_IN_FOCUS = """BilledCost BillingAccountId BillingAccountName BillingCurrency BillingPeriodEnd
+BillingPeriodStart ChargeCategory ChargeClass ChargeDescription ChargePeriodEnd ChargePeriodStart ContractedCost
+EffectiveCost InvoiceIssuerName ListCost PricingQuantity PricingUnit ProviderName PublisherName ServiceCategory
+ServiceName"""
+
+
+class Finance(Caller):
+    def post(self, path, **body):
+        response = self.send("POST", f"{CLUSTER}/{path}", body)
+        assert response.status_code in (200, 201), response.content
+        return response.json()
+
+    def price(self, units, amount, day="2025-01-01"):
+        return self.post("prices", productSku=f"gentian-resources-nodes-{units}", amount=amount, validFrom=day)
+
+    def close(self, month="2026-01"):
+        return self.post(f"statements/{month}/close")
+
+
+@pytest.fixture
+def finance(clock, admin, corp, wait_until):
+    """On 2 February. corp went from base to nodes-2 on 18 January, and corp2 has always been custom."""
+    finance = Finance.person("fay", "gentian:platform:billing")
+    finance.price(1, "40.00")
+    finance.price(2, "80")
+    for moment, plan in (("2025-12-01", "base"), ("2026-01-18T09:12", "nodes-2")):
+        wait_until(moment)
+        admin.move("corp", plan)
+        passes.run()
+    wait_until("2026-02-02")
+    return finance
+
+
+def test_each_line_shows_its_sum_and_leads_to_its_event_commit_and_person(finance, corp_admin, remote):
+    statement = corp_admin.read(OWN)
+
+    assert (statement["id"], statement["status"], statement["total"]) == ("test-2026-01-corp", "draft", "57.57")
+    sums = {"price": "80.00", "seconds": 1_176_480, "monthSeconds": 2_678_400, "amount": "35.14"}
+    assert (
+        statement["lines"][1].items()
+        >= (sums | {"event": 2, "commit": remote.head(), "actor": "ada@example.com"}).items()
+    )
+    browser = corp_admin.browser()
+    assert 'href="/tenants/corp/events/2"' in browser.get("/tenants/corp/statements/2026-01").text
+    assert remote.head()[:12] in browser.get("/tenants/corp/events/2").text
+    assert browser.get("/tenants/corp2/statements").status_code == 403
+    assert corp_admin.read("/v1/tenants/corp/statements/2026-02")["total"] == "2.86"  # the month to date
+
+
+def test_closing_issues_what_is_ready_and_closing_again_what_has_been_released(finance):
+    assert finance.close().items() >= {"issued": ["corp"], "held": ["corp2"]}.items()
+    assert finance.close()["issued"] == []
+    assert [each["holds"][0]["reason"] for each in finance.read(JANUARY)["unissued"]] == ["custom"]
+
+    finance.post("tenants/corp2/waivers", standing=True, reason="Old contract")
+
+    assert finance.close().items() >= {"issued": ["corp2"], "held": []}.items()
+    assert finance.read("/v1/tenants/corp2/statements/2026-02")["waived"][0]["waivedFor"] == "Old contract"
+    assert (finance.read(JANUARY)["total"], IssuedStatement.objects.count()) == ("57.57", 2)
+
+
+def test_an_unpriced_sku_and_drift_hold_a_statement_until_priced_or_waived(
+    finance, admin, corp, clock, settings, wait_until
+):
+    admin.move("corp", "nodes-4")
+    passes.run()
+    settings.GENTIAN_MODE = "commit"
+    february = "/v1/tenants/corp/statements/2026-02"
+
+    def holds():
+        clock.advance(minutes=3)
+        passes.run()
+        return [hold["reason"] for hold in finance.read(february)["holds"]]
+
+    assert holds() == ["unpriced"]
+    finance.price(4, "160.00")
+    finance.post("tenants/corp/waivers", month="2026-02", reason="Signed before the drift")
+    finance.post("tenants/corp/waivers", standing=True, reason="Covers custom time alone")
+    clock.advance(seconds=1)
+    corp.edit_quota(hard={"limits.cpu": "99"})
+    assert holds() == ["drifted"]
+    finance.post("tenants/corp/waivers", month="2026-02", reason="Agreed")
+    assert holds() == []
+
+
+def test_a_month_cannot_be_closed_before_it_has_ended_been_seen_past_or_had_its_turn(finance, clock, wait_until):
+    def why(month):
+        return refusal(finance.send("POST", f"{CLUSTER}/statements/{month}/close"), 409, "too_early")
+
+    assert "has not ended" in why("2026-02")
+    clock.set("2026-03-05")
+    assert "has not seen the cluster" in why("2026-02")
+    wait_until("2026-03-05")
+    finance.close("2025-12")
+    assert "Close 2026-01 first" in why("2026-02")
+    for month in ("2026-13", "01-2026", "January"):
+        assert "write it as 2026-01" in refusal(finance.get(f"{CLUSTER}/statements/{month}"), 400, "invalid")
+
+
+def test_what_is_learned_later_is_a_correction_on_the_next_statement_even_after_leaving(
+    finance, admin, corp, wait_until
+):
+    wait_until("2026-02-15")
+    admin.send("DELETE", f"{CLUSTER}/tenants/corp?release=true")
+    passes.run()
+    wait_until("2026-04-02")
+    finance.close()
+    issued = finance.read(JANUARY)
+    (archived,) = finance.close("2026-02")["issued"]
+    assert finance.read(f"/v1/tenants/{archived}/statements/2026-02")["total"] == "40.00"
+
+    finance.price(1, "20.00")
+
+    assert finance.read(JANUARY)["statements"] == issued["statements"]
+    assert finance.close("2026-03")["issued"] == [archived]
+    (line,) = finance.read(f"{CLUSTER}/statements/2026-03")["statements"][0]["lines"]
+    assert (line["kind"], line["corrects"], line["amount"]) == ("correction", "2026-01", "-11.21")
+    assert finance.read(f"/v1/tenants/{archived}/statements/2026-04")["lines"] == []
+
+
+def test_the_books_never_change_in_code_or_in_the_database(finance):
+    finance.post("tenants/corp/adjustments", month="2026-01", amount="-5", reason="Goodwill")
+    finance.post("tenants/corp2/waivers", standing=True, reason="Old contract")
+    finance.close()
+
+    late = {"month": "2026-01", "amount": "1", "reason": "Late"}
+    refusal(finance.send("POST", f"{CLUSTER}/tenants/corp/adjustments", late), 409, "issued")
+    with pytest.raises(Refusal, match="never changes"):
+        IssuedStatement.objects.first().save()
+    for model in (IssuedStatement, Closing, Adjustment, Waiver, Price):
+        for change in (
+            model.objects.all().delete,
+            lambda model=model: model.objects.update(**{"amount" if model is Price else "by": 1}),
+        ):
+            with pytest.raises(IntegrityError, match="never changes"), transaction.atomic():
+                change()
+
+
+def test_nothing_before_the_billing_start_is_billed_or_held_back(finance, settings):
+    settings.GENTIAN_BILLING_START = date(2026, 1, 25)
+    assert finance.read(OWN)["total"] == "18.06"
+    assert finance.read(f"{CLUSTER}/statements/2025-12")["statements"] == []
+
+
+def test_every_export_adds_up_and_text_stays_text(finance, corp, settings):
+    settings.GENTIAN_MODE = "commit"
+    corp.cluster.patch(TENANT, "corp", {"spec": {"displayName": "=1+1"}})
+    passes.run()
+    finance.post("tenants/corp/adjustments", month="2026-01", amount="-5.50", reason='<script>, "für" uns')
+    finance.close()
+
+    plain, focus = (finance.get(JANUARY, format=form).content for form in ("csv", "focus"))
+    rows, focused = (list(csv.DictReader(each.decode("utf-8-sig").splitlines())) for each in (plain, focus))
+
+    assert plain.startswith(b"\xef\xbb\xbf")
+    assert (
+        sum(Decimal(row["amount"]) for row in rows)
+        == sum(Decimal(row["BilledCost"]) for row in focused)
+        == Decimal("52.07")
+    )
+    assert finance.read(JANUARY)["total"] == "52.07"
+    assert (rows[0]["displayName"], rows[2]["description"]) == ("'=1+1", '<script>, "für" uns')
+    assert "<script>," not in finance.browser().get("/tenants/corp/statements/2026-01").text
+    assert [column for column in MANDATORY_IN_FOCUS.split() if not focused[0][column]] == ["ChargeClass"]
+    kinds = [(row["ChargeCategory"], row["ChargeFrequency"], row["PricingQuantity"]) for row in focused]
+    assert kinds == [
+        ("Purchase", "Recurring", "0.560753"),
+        ("Purchase", "Recurring", "0.439247"),
+        ("Credit", "One-Time", ""),
+    ]
+
+
+def test_money_shows_where_a_price_exists_and_a_bad_price_names_the_cause(finance, admin):
+    plans = admin.read(f"{CLUSTER}/resource-plans")["plans"]
+    assert [plan.get("price", {}).get("amount") for plan in plans] == ["40.00", "80.00", None, None, None]
+    assert admin.put(f"{CLUSTER}/resource-plans/base", plans[0]).status_code == 200
+    preview = admin.move("corp", "base", dryRun=True).json()
+    assert (preview["price"]["amount"], preview["previousPrice"]["amount"]) == ("40.00", "80.00")
+    assert "€80.00 a month" in admin.browser().get("/catalog").text
+
+    good = {"productSku": "x", "amount": "1", "validFrom": "2026-01-01"}
+    for change, message in [
+        ({"amount": 40.5}, "amount: must be a string"),
+        ({"amount": "-1"}, "amount: must not be negative"),
+        ({"validFrom": "01/02/2026"}, "validFrom: '01/02/2026' is not a date"),
+        ({"validFrom": "2026-02-30"}, "validFrom: '2026-02-30' is not a"),
+        ({"productSku": "a b"}, "productSku: must not hold spaces"),
+    ]:
+        assert refusal(finance.send("POST", f"{CLUSTER}/prices", good | change), 400, "invalid").startswith(message)
+
+
+# What becomes known after a closing: a price, or that a stretch was not observed.
+lessons = st.lists(st.tuples(skus, days, st.integers(0, 10**6)) | st.tuples(moments), max_size=3)
+
+
+def test_statements_and_their_corrections_equal_a_fresh_calculation(clock, db):
+    clock.set("2026-12-01")
+    MirrorState(pk=1, recorded_at=times.now()).save()
+    months = [Month(2026, 2) + n for n in range(6)]
+
+    @hypothesis_settings(max_examples=30)
+    @given(
+        records(),
+        st.lists(lessons, min_size=6, max_size=6),
+        st.sampled_from(ZONES),
+        st.sampled_from(["JPY", "EUR", "KWD"]),
+    )
+    def agree(record, learned, zone, currency):
+        with (
+            override_settings(GENTIAN_BILLING_TIME_ZONE=ZoneInfo(zone), GENTIAN_CURRENCY=currency),
+            transaction.atomic(),
+        ):
+            tenant = store(record)
+            for month, lessons_of_month in zip(months, learned, strict=True):
+                for lesson in lessons_of_month:
+                    learn(tenant, *lesson)
+                statements.waive(operator(), "corp", month, "All of it")
+                statements.close_month(operator(), month)
+
+            billed = sum(Decimal(body["total"]) for body in IssuedStatement.objects.values_list("body", flat=True))
+            stored = reports.records([tenant], times.now())[tenant.pk]
+            fresh = [
+                each for month in months for each in charges(stored, prices.price_list(), month.window, times.now())
+            ]
+            assert billed == Decimal(money.spell(sum(each.amount for each in fresh)))
+            transaction.set_rollback(True)
+
+    agree()
+
+
+def store(record):
+    tenant = Tenant.objects.create(name="corp")
+    Stay.objects.bulk_create(Stay(tenant=tenant, **stay._asdict()) for stay in record.stays)
+    for number, event in enumerate(record.events, 1):
+        fields = {"to_plan": event.to_plan, "product_sku": event.sku, "drifted": event.drifted}
+        PlanEvent.objects.create(tenant=tenant, number=number, occurred_at=event.at, **fields)
+    for sku in "ab":
+        prices.set_price(operator(), sku, "100", "2026-01-01")
+    return tenant
+
+
+def learn(tenant, what, day=None, amount=None):
+    if day:
+        prices.set_price(operator(), what, money.spell(amount), str(day))
+    else:
+        UnknownStretch.objects.create(tenant=tenant, start=what, end=what + timedelta(days=9))

@@ -1,0 +1,52 @@
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+from playwright.sync_api import expect
+
+from billing.months import Month
+
+
+def test_finance_settles_a_hold_and_a_tenant_follows_a_line_to_its_event(sign_in):
+    page = sign_in("finance")
+    page.goto("/billing/prices")
+    page.get_by_label("Product SKU").fill("gentian-resources-nodes-16")
+    page.get_by_label("Amount per month").fill("600")
+    page.get_by_role("button", name="Set the price").click()
+    expect(page.get_by_role("row", name="16 nodes")).to_contain_text("€600.00")
+
+    page.goto(f"/billing/{Month.present()}")
+    page.get_by_role("link", name="Waive it").first.click()
+    page.get_by_label("Reason").first.fill("Agreed for the launch")
+    page.get_by_role("button", name="Waive").click()
+    expect(page.locator("article")).to_contain_text("Waived by finance@example.com: Agreed for the launch")
+
+    tenant = sign_in("corp-admin")
+    tenant.get_by_role("link", name="Statements").click()
+    tenant.get_by_role("link", name=str(Month.present() + -2)).click()
+    expect(tenant.locator("article")).to_contain_text("Goodwill credit")
+    assert len(re.findall(rb"/Type /Page\b", tenant.pdf(format="A4"))) == 1
+    tenant.get_by_role("link", name="Plan event").first.click()
+    expect(tenant.locator("main")).to_contain_text("admin@example.com")
+
+
+def test_a_month_closed_by_several_people_at_once_has_one_statement_per_tenant(sign_in, demo):
+    page, month = sign_in("finance"), Month.present() + -1
+    page.goto("/billing")
+    expect(page.get_by_role("row", name="(corrections)")).to_be_visible()
+    url = f"{demo['url']}/v1/clusters/demo/statements/{month}"
+
+    def close(user):
+        return httpx.post(
+            f"{url}/close", headers={"Authorization": f"Bearer {demo['users'][user]['token']}"}, timeout=60
+        )
+
+    with ThreadPoolExecutor() as pool:
+        answers = pool.map(close, ["finance", "admin"] * 2)
+        page.get_by_role("button", name="Close").click()
+        issued = [tenant for answer in answers for tenant in answer.json()["issued"]]
+
+    expect(page.get_by_role("status")).to_contain_text("Statements issued")
+    listed = [each["tenant"] for each in page.request.get(f"/billing/{month}?format=json").json()["statements"]]
+    assert len(set(issued)) == len(issued)
+    assert len(set(listed)) == len(listed) >= 8
