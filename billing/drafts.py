@@ -65,7 +65,9 @@ class Ledger:
 
     def _charges(self, tenant: Tenant, month: Month) -> list[Charge]:
         start = settings.GENTIAN_BILLING_START
-        return charges(self.records[tenant.pk], self.prices, month.window, self.now, start and prices.start_of(start))
+        return charges(
+            self.records[tenant.pk], self.prices, month.window, self.now, prices.start_of(start) if start else None
+        )
 
     def draft(self, tenant: Tenant) -> Draft:
         found, window = self._charges(tenant, self.month), self.month.window

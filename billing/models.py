@@ -16,7 +16,7 @@ class Entry(models.Model):
     class Meta:
         abstract = True
 
-    def save(self, **kwargs: Any) -> None:  # type: ignore[override]
+    def save(self, **kwargs: Any) -> None:
         if not self._state.adding:
             self._refuse()
         super().save(**kwargs)

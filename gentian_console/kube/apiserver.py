@@ -72,7 +72,8 @@ class ApiServer:
             query["continue"] = page["metadata"]["continue"]
 
     def watch(self, kind: Kind, fields: str = "") -> Iterator[tuple[str, Document]]:
-        query = {"watch": "true", "timeoutSeconds": str(WATCH_SECONDS), "fieldSelector": fields}
+        # From whatever the server has cached. Asking for its latest state can time out while nothing is written.
+        query = {"watch": "true", "resourceVersion": "0", "timeoutSeconds": str(WATCH_SECONDS), "fieldSelector": fields}
         with _reaching("WATCH", kind.path(), logging.DEBUG):
             response = self._send("GET", kind.path(), query, timeout=(TIMEOUT[0], WATCH_SECONDS + TIMEOUT[1]))
             if response.status != 200:

@@ -10,6 +10,7 @@ from plans import fit
 from plans.fit import Use
 from plans.plan import Plan
 from tenants.capacity.blocked import Blocked
+from tenants.capacity.pool import RESERVED
 from tenants.cluster.mirror import stored_use
 from tenants.cluster.owned import QUOTA_NAME
 from tenants.state import State
@@ -43,10 +44,9 @@ def _diagnose(state: State, blocked: Blocked) -> Diagnosis:
             blocked, f"The quota {blocked.quota} refuses it, and no plan changes that. Raise or remove it."
         )
     if blocked.cause == "pool":
-        size = " and ".join(
-            words.amount(blocked.needs.get(key, ZERO), key) for key in ("requests.cpu", "requests.memory")
-        )
-        remedy = f"It is within the quota, but no node has room for it ({size}), so a larger plan will not help."
+        scarce = [key for key in RESERVED if f"Insufficient {key.removeprefix('requests.')}" in blocked.message]
+        size = " and ".join(words.amount(blocked.needs.get(key, ZERO), key) for key in scarce) or "what it asks for"
+        remedy = f"It is within the quota, but no node has room for {size}, so a larger plan will not help."
         return Diagnosis(blocked, f"{remedy} Lower its requests, or ask the platform team for more nodes.")
     if match := _DEFAULT_LIMIT.search(blocked.message):
         default = f"the default limit of {match[2]}" if match[2] else "the default limit"

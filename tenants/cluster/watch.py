@@ -92,7 +92,7 @@ def _follow(
             if not broken:
                 log.warning("The watch of %s is interrupted, and keeps trying. %s", kind.plural, error)
             broken = True
-            stop.wait(RECONNECT_SECONDS)
+        stop.wait(RECONNECT_SECONDS)
 
 
 def _enforce(tenants: SimpleQueue[str | None], waiting: set[Changed]) -> None:

@@ -110,7 +110,7 @@ class SizingForm(Form):
         required=False,
         strip=False,
         widget=forms.Textarea({"rows": 8, "class": "manifests", "spellcheck": "false"}),
-        help_text=_("As `helm template` or `kubectl get -o yaml` prints them. Nothing is stored or applied."),
+        help_text=_("The output of helm template, or of kubectl get -o yaml. Nothing is stored or applied."),
     )
     headroom = forms.IntegerField(label=_("Headroom, in percent"), initial=HEADROOM)
     sidecars = forms.BooleanField(label=_("Add an Istio sidecar to each pod"), required=False)

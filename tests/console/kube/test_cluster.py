@@ -139,3 +139,9 @@ def test_the_kubeconfig_in_the_home_folder_is_never_used(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     with pytest.raises(ClusterError, match="No cluster is configured"):
         apiserver.connect()
+
+
+def test_a_watch_starts_although_the_latest_write_was_to_another_kind(real_cluster):
+    real_cluster.create(TENANT, tenant())
+    Namespace(real_cluster, "later").make()
+    assert next(real_cluster.watch(TENANT))[0] == "ADDED"
