@@ -10,6 +10,7 @@ demo: .venv/runtime  ## Serve the sample cluster
 
 test: lint tools  ## Every check, against real servers
 	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --postgresql
 
 test-fast: .venv/dev  ## The tests that need no server
 	$(BIN)/pytest -n auto -m "not slow"

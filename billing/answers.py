@@ -35,6 +35,7 @@ class Statement(_Span):
     id: str
     cluster: str
     tenant: str
+    archivedAs: NotRequired[str]  # in a month's list, where the name has been released since
     displayName: str
     issuer: str
     month: str

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 from django.conf import settings
+from django.db.models import Min
 
 from billing.answers import Hold, Line, Statement
 from billing.charges import Charge, charges
@@ -17,9 +19,10 @@ from gentian_console.web.api import present
 from plans import money, prices
 from plans.mirror import stored_catalog
 from tenants.history import reports
-from tenants.models import PlanEvent, Tenant
+from tenants.models import PlanEvent, Stay, Tenant
 
 Totals = dict[str, tuple[int, int]]  # per SKU, seconds and amount
+_NO_SKU = "The plan {plan} had no product SKU, so only an adjustment can bill this time."
 _HOLDS = {
     "custom": "It ran on a custom ceiling, which nothing prices.",
     "unknown": "The console did not see what was enforced.",
@@ -33,6 +36,7 @@ class Draft:
     tenant: Tenant
     statement: Statement
     charged: list[list[Any]]
+    left_out: list[list[int]]
 
     @property
     def is_empty(self) -> bool:
@@ -52,25 +56,29 @@ class Ledger:
         self.waivers = _by_tenant(Waiver.objects.filter(month__in=["", str(month)], **scope))
         self.adjustments = _by_tenant(Adjustment.objects.filter(month=str(month), currency=self.currency, **scope))
         self.billed: dict[int, dict[str, Totals]] = defaultdict(dict)
+        self.left_out: dict[tuple[int, str], list[tuple[datetime, datetime]]] = defaultdict(list)
         if month == first_open_month():  # corrections go on the next statement
             self._read_billed(IssuedStatement.objects.filter(**scope).order_by("pk"))
 
     def _read_billed(self, issued: Any) -> None:
-        for tenant, month, currency, charged in issued.values_list("tenant", "month", "body__currency", "charged"):
+        columns = ("tenant", "month", "body__currency", "charged", "left_out")
+        for tenant, month, currency, charged, left_out in issued.values_list(*columns):
             if currency != self.currency:
                 continue
             self.billed[tenant].setdefault(month, {})
+            self.left_out[tenant, month] = [(times.from_epoch(start), times.from_epoch(end)) for start, end in left_out]
             for of_month, sku, seconds, amount in charged:
                 _add(self.billed[tenant].setdefault(of_month, {}), sku, seconds, amount)
 
-    def _charges(self, tenant: Tenant, month: Month) -> list[Charge]:
-        start = settings.GENTIAN_BILLING_START
-        return charges(
-            self.records[tenant.pk], self.prices, month.window, self.now, prices.start_of(start) if start else None
-        )
+    def _owed(self, tenant: Tenant, month: str) -> Totals:
+        """An issued month, calculated afresh. What was deliberately left out of it stays out."""
+        record = self.records[tenant.pk]
+        record = replace(record, unknown=record.unknown + self.left_out[tenant.pk, month])
+        return _totals(charges(record, self.prices, Month.parse(month).window, self.now))
 
     def draft(self, tenant: Tenant) -> Draft:
-        found, window = self._charges(tenant, self.month), self.month.window
+        window, start = self.month.window, billing_start()
+        found = charges(self.records[tenant.pk], self.prices, window, self.now, start)
         charged: list[list[Any]] = [[str(self.month), sku, *sums] for sku, sums in _totals(found).items()]
         corrections, adjustments = list(self._differences(tenant)), self.adjustments[tenant.pk]
         lines = [self._line(tenant, charge) for charge in found if charge.price is not None]
@@ -96,12 +104,14 @@ class Ledger:
             "waived": [hold for hold in holds if "waivedBy" in hold],
             "total": money.spell(total),
         }
-        return Draft(tenant, statement, charged + corrections)
+        left_out = [(each.stretch.start, each.stretch.end) for each in found if each.hold == "unpriced"]
+        left_out += [(window.start, start)] if start and start > window.start else []
+        return Draft(tenant, statement, charged + corrections, [[int(at.timestamp()) for at in s] for s in left_out])
 
     def _differences(self, tenant: Tenant) -> Iterator[list[Any]]:
         """A fresh calculation of each issued month, less all that has been charged for it."""
         for month, billed in sorted(self.billed[tenant.pk].items()):
-            owed = _totals(self._charges(tenant, Month.parse(month)))
+            owed = self._owed(tenant, month)
             for sku, (seconds, amount) in billed.items():
                 _add(owed, sku, -seconds, -amount)
             yield from ([month, sku, seconds, amount] for sku, (seconds, amount) in sorted(owed.items()) if amount)
@@ -155,7 +165,9 @@ class Ledger:
         stretch = charge.stretch
         hold: Hold = {
             "reason": charge.hold,
-            "message": _HOLDS[charge.hold].format(plan=stretch.plan),
+            "message": (_NO_SKU if charge.hold == "unpriced" and not stretch.sku else _HOLDS[charge.hold]).format(
+                plan=stretch.plan
+            ),
             "from": rfc3339(stretch.start),
             "to": rfc3339(stretch.end),
             "seconds": stretch.seconds,
@@ -170,10 +182,16 @@ class Ledger:
         return hold
 
 
+def billing_start() -> datetime | None:
+    return prices.start_of(settings.GENTIAN_BILLING_START) if settings.GENTIAN_BILLING_START else None
+
+
 def first_open_month() -> Month | None:
-    """The month after the latest closed one."""
-    latest = Closing.objects.order_by("month").last()
-    return Month.parse(latest.month) + 1 if latest else None
+    """The month after the latest closed one, passing over those before anything could be billed."""
+    if not (latest := Closing.objects.order_by("month").last()):
+        return None
+    beginnings = filter(None, [Stay.objects.aggregate(at=Min("start"))["at"], billing_start()])
+    return max([Month.parse(latest.month) + 1, *map(Month.of, beginnings)])
 
 
 def _by_tenant(rows: Any) -> dict[int, list[Any]]:

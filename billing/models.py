@@ -38,6 +38,8 @@ class IssuedStatement(Entry):
     body = models.JSONField()  # all that it prints, as the API gives it
     # What it charged for its own month and for those that it corrects: [month, SKU, seconds, amount].
     charged = models.JSONField()
+    # Spans, in epoch seconds, that no correction may bill: waived while unpriced, or before the billing start.
+    left_out = models.JSONField()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "month"], name="one_statement_a_month")]

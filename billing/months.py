@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 
 from django.conf import settings
 
@@ -24,9 +24,13 @@ class Month:
         return cls(int(match[1]), int(match[2]))
 
     @classmethod
+    def of(cls, moment: datetime) -> "Month":
+        local = moment.astimezone(settings.GENTIAN_BILLING_TIME_ZONE)
+        return cls(local.year, local.month)
+
+    @classmethod
     def present(cls) -> "Month":
-        today = times.now().astimezone(settings.GENTIAN_BILLING_TIME_ZONE)
-        return cls(today.year, today.month)
+        return cls.of(times.now())
 
     def __str__(self) -> str:
         return f"{self.year}-{self.month:02}"

@@ -38,7 +38,7 @@ def issued_months(actor: Actor, name: str) -> list[Statement]:
 def month_of_statements(actor: Actor, month: Month) -> MonthOfStatements:
     require(actor, READ_CLUSTER)
     closed = Closing.objects.filter(month=str(month)).exists()
-    issued: list[Statement] = list(IssuedStatement.objects.filter(month=str(month)).values_list("body", flat=True))
+    issued = [_listed(row) for row in IssuedStatement.objects.filter(month=str(month)).select_related("tenant")]
     drafts = [draft.statement for draft in _drafts(month)]
     # What a closed month still holds back must not reach an invoice through its export.
     statements = sorted(issued if closed else drafts, key=lambda each: each["tenant"])
@@ -53,6 +53,13 @@ def month_of_statements(actor: Actor, month: Month) -> MonthOfStatements:
         "byPlan": _by_plan(statements),
         "total": str(sum((Decimal(each["total"]) for each in statements), Decimal(money.spell(0, currency)))),
     }
+
+
+def _listed(row: IssuedStatement) -> Statement:
+    statement: Statement = row.body
+    if statement["tenant"] != row.tenant.record_name:
+        statement["archivedAs"] = row.tenant.record_name
+    return statement
 
 
 def _drafts(month: Month) -> list[Draft]:
@@ -98,7 +105,12 @@ def close_month(actor: Actor, month: Month) -> tuple[list[str], list[str]]:
         stamp = {"status": "issued", "issuedAt": rfc3339(times.now()), "issuedBy": actor.handle}
         IssuedStatement.objects.bulk_create(
             IssuedStatement(
-                tenant=d.tenant, month=str(month), by=actor.handle, body={**d.statement, **stamp}, charged=d.charged
+                tenant=d.tenant,
+                month=str(month),
+                by=actor.handle,
+                body={**d.statement, **stamp},
+                charged=d.charged,
+                left_out=d.left_out,
             )
             for d in ready
         )
@@ -120,6 +132,9 @@ def waive(actor: Actor, name: str, month: Month | None, reason: str) -> Waiver:
 def adjust(actor: Actor, name: str, month: Month, amount: str, reason: str) -> Adjustment:
     with decided(actor, ADJUST, tenant=name, target=str(month)) as entry, transaction.atomic():
         tenant, text = _open_for(actor, name, month), check_text("reason", reason, 200)
+        due = first_open_month() or Month.present()
+        if month < due and Ledger(month, [tenant]).draft(tenant).is_empty:
+            raise BadInput("month", f"{name} has no statement for {month}, so this would never be issued; use {due}")
         if not (minor := money.parse("amount", amount)):
             raise BadInput("amount", "must not be zero; a credit is negative")
         entry.why = f"{money.spell(minor)} {settings.GENTIAN_CURRENCY}: {text}"

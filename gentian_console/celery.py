@@ -1,11 +1,14 @@
 """The Celery app and its schedule."""
 
+import os
 from datetime import datetime, timedelta
 from typing import Any
 
 from celery import Celery
 from celery.schedules import schedule
 from django.conf import settings
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gentian_console.settings")  # for `celery -A gentian_console`
 
 
 class EverySlot(schedule):  # type: ignore[misc]
@@ -24,6 +27,8 @@ def _every(task: str, interval: timedelta) -> dict[str, Any]:
 
 def beat_schedule() -> dict[str, Any]:
     jobs = {"pass": _every("full_pass", timedelta(minutes=1)), "prune": _every("prune", timedelta(hours=6))}
+    if settings.GENTIAN_TENANT_DB_HOSTS:
+        jobs["deliver"] = _every("deliver", timedelta(minutes=5))
     if settings.GENTIAN_SAMPLER_ENABLED:
         jobs["advise"] = _every("advise", timedelta(hours=6))
         jobs["sample"] = _every("sample", settings.GENTIAN_SAMPLER_INTERVAL)

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core import checks
+from django.db import connection
 
 from gentian_console.errors import Refusal
 from gentian_console.gitops import kustomize
@@ -30,3 +31,17 @@ def seed_is_readable(**kwargs: Any) -> list[checks.CheckMessage]:
     except Refusal as refusal:
         return [checks.Error(str(refusal), "Mend the file that GENTIAN_PLANS_SEED names.", id="gentian.E002")]
     return []
+
+
+@checks.register(TAG)
+def replicas_share_their_state(**kwargs: Any) -> list[checks.CheckMessage]:
+    if not settings.GENTIAN_BROKER_URL:
+        return []
+    own = {"GENTIAN_SECRET_KEY": not isinstance(settings.SECRET_KEY, str), "GENTIAN_REPO": not settings.GENTIAN_REPO}
+    own["GENTIAN_DATABASE_URL"] = connection.vendor == "sqlite"
+    hint = "Set it, unless every process has the same data folder."
+    return [
+        checks.Warning(f"{name} is not set, so the data folder's own is used.", hint, id="gentian.W002")
+        for name in own
+        if own[name]
+    ]

@@ -5,12 +5,12 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from gentian_console.locks import file_lock
+from gentian_console.locks import shared_lock
 
 
 def migrate() -> None:
     settings.GENTIAN_DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with file_lock("migration", 600):
+    with shared_lock("migration", 600):
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)

@@ -36,6 +36,8 @@ class Unreadable(Refusal):
 
 class _Constructor(SafeConstructor):
     def text(self, node: Any) -> str:
+        if "\0" in node.value:
+            raise ValueError("a NUL character")
         # JSON escapes an emoji as two surrogates, which YAML leaves apart.
         return str(self.construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16")
 

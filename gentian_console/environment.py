@@ -8,10 +8,11 @@ from datetime import date, timedelta
 from functools import cache
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+import environ
 from babel.numbers import is_currency
 from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock
@@ -163,3 +164,21 @@ def day(text: str) -> date | None:
     if text and not re.fullmatch(r"2\d{3}-\d\d(-\d\d)?", text):
         raise ValueError(f"{text!r} is not a date such as 2026-01-01")
     return date.fromisoformat(f"{text}-01"[:10]) if text else None
+
+
+def postgresql(url: str) -> dict[str, Any]:
+    scheme, _, rest = url.partition("://")
+    if not re.fullmatch(r"postgres(ql)?(\+\w+)?", scheme) or not urlsplit(url).path.strip("/"):
+        raise ValueError("must look like postgresql://user:password@host/database")
+    config: dict[str, Any] = environ.Env.db_url_config(f"postgresql://{rest}")
+    pool = {"min_size": 1, "max_size": 20, "timeout": 5, "reconnect_timeout": 5}
+    return config | {
+        "CONN_HEALTH_CHECKS": True,
+        "OPTIONS": {"connect_timeout": 5, "pool": pool} | config.get("OPTIONS", {}),
+    }
+
+
+def redis(url: str) -> str:
+    if url and urlsplit(url).scheme not in ("redis", "rediss"):
+        raise ValueError("must look like redis://host:6379/0")
+    return url

@@ -10,7 +10,7 @@ from typing import Any
 
 from celery.beat import Service
 from django.core.wsgi import get_wsgi_application
-from django.db import connections
+from django.db import connection, connections
 from gunicorn.app.base import BaseApplication
 
 from gentian_console.celery import app
@@ -48,6 +48,7 @@ def serve(host: str, port: int, *, jobs: bool, on_ready: Callable[[], None], **t
             on_ready()
 
     connections.close_all()  # a connection must not cross the fork
+    getattr(connection, "close_pool", lambda: None)()
     options = {
         "bind": f"[{host}]:{port}" if ":" in host else f"{host}:{port}",
         # One process, since the in-memory broker cannot be shared. Scale with replicas.
@@ -66,10 +67,8 @@ def serve(host: str, port: int, *, jobs: bool, on_ready: Callable[[], None], **t
 
 def start_jobs() -> None:
     """The same worker and beat that run apart at scale, as threads. `worker -B` would fork the broker."""
-    worker = app.WorkController(
-        pool_cls="threads", concurrency=3, without_mingle=True, without_gossip=True, without_heartbeat=True
-    )
-    beat = Service(app, scheduler_cls="celery.beat:Scheduler", max_interval=5)
+    worker = app.WorkController(without_mingle=True, without_gossip=True, without_heartbeat=True)
+    beat = Service(app, scheduler_cls=app.conf.beat_scheduler, max_interval=5)
     for name, target in (("worker", worker.start), ("beat", beat.start), ("watch", partial(watch.run, Event()))):
         Thread(name=name, target=target, daemon=True).start()
     tasks.worker_is_embedded.set()

@@ -31,6 +31,7 @@ KUBECONFIG = setting("KUBECONFIG", str)
 CLUSTER_BACKEND = "gentian_console.kube.apiserver.connect"
 GENTIAN_SYSTEM_NAMESPACES = ["default", "kube-*", *setting("GENTIAN_SYSTEM_NAMESPACES", env.words)]
 GENTIAN_POOL_SELECTOR = setting("GENTIAN_POOL_SELECTOR", str)
+GENTIAN_TENANT_DB_HOSTS = setting("GENTIAN_TENANT_DB_HOSTS", env.words)
 GENTIAN_METRICS = setting("GENTIAN_METRICS", env.flag, "false")
 GENTIAN_SAMPLER_ENABLED = setting("GENTIAN_SAMPLER_ENABLED", env.flag, "true")
 GENTIAN_SAMPLER_INTERVAL = setting("GENTIAN_SAMPLER_INTERVAL", env.duration("1s", "1d"), "15m")
@@ -123,6 +124,12 @@ ALLOWED_HOSTS = [urlsplit(GENTIAN_PUBLIC_URL).hostname, *_LOOPBACK] if GENTIAN_P
 CSRF_TRUSTED_ORIGINS = [GENTIAN_PUBLIC_URL] if GENTIAN_PUBLIC_URL else []
 CSRF_FAILURE_VIEW = "gentian_console.web.failures.csrf_failure"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = GENTIAN_PUBLIC_URL.startswith("https:")
+SECURE_HSTS_SECONDS = 365 * 86400 if SESSION_COOKIE_SECURE else 0
+SILENCED_SYSTEM_CHECKS = [
+    "security.W005",  # HSTS for subdomains, and preloading it, are for the domain's owner to decide
+    "security.W021",
+    "security.W008",  # the ingress redirects to https; components inside the cluster may call the Service directly
+]
 DATA_UPLOAD_MAX_MEMORY_SIZE = 1024 * 1024
 APPEND_SLASH = False
 ROOT_URLCONF = "gentian_console.urls"
@@ -181,6 +188,9 @@ DATABASES: dict[str, dict[str, Any]] = {
         },
     }
 }
+
+if _url := secret("GENTIAN_DATABASE_URL"):
+    DATABASES["default"] = env.checked("GENTIAN_DATABASE_URL", env.postgresql, _url)
 
 TEMPLATES = [
     {
@@ -244,18 +254,33 @@ SPECTACULAR_SETTINGS = {
     "POSTPROCESSING_HOOKS": ["gentian_console.web.openapi.finish"],
 }
 
+_JSON_LOGS = setting("GENTIAN_LOG_FORMAT", env.one_of("text", "json"), "text") == "json"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"line": {"()": f"gentian_console.logs.{'Json' if _JSON_LOGS else 'Text'}Formatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"tenants": {"level": "INFO"}, "django.request": {"level": "ERROR"}, "urllib3": {"level": "ERROR"}},
+    "loggers": {
+        "tenants": {"level": "INFO"},
+        "gentian_console.requests": {"level": "INFO" if _JSON_LOGS else "WARNING"},
+        "django.request": {"level": "ERROR"},
+        "urllib3": {"level": "ERROR"},
+    },
 }
 
 # Jobs
 
-CELERY_BROKER_URL = "memory://localhost"
-CELERY_BROKER_TRANSPORT_OPTIONS = {"polling_interval": 0.1}
+GENTIAN_BROKER_URL = env.checked("GENTIAN_BROKER_URL", env.redis, secret("GENTIAN_BROKER_URL"))
+CELERY_BROKER_URL = GENTIAN_BROKER_URL or "memory://localhost"
+CELERY_BROKER_TRANSPORT_OPTIONS = (
+    {"socket_connect_timeout": 2, "socket_timeout": 10, "max_retries": 0}
+    if GENTIAN_BROKER_URL
+    else {"polling_interval": 0.1}
+)
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None  # a worker waits for the broker for as long as it takes
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # the slots follow from the clock, so there is nothing to store
 CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_POOL = "threads"  # the jobs wait on git and the cluster, and a connection pool cannot be forked
+CELERY_WORKER_CONCURRENCY = 4
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False

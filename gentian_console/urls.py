@@ -6,10 +6,12 @@ from billing.api import routes as billing_routes
 from gentian_console.web.access_api import routes as access_routes
 from gentian_console.web.openapi import routes as description_routes
 from tenants.api.urls import routes as tenant_routes
+from tenants.metrics import metrics
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("v1/", include([*access_routes, *tenant_routes, *billing_routes, *description_routes])),
     path("", include("gentian_console.web.sign_in")),
+    path("metrics", metrics),
     path("admin/", admin.site.urls),
     path("admin", RedirectView.as_view(url="/admin/")),
     path("", include("gentian_console.web.account_pages")),

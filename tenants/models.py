@@ -215,7 +215,7 @@ class PlanEvent(models.Model):
     """The billed plan, its SKU or its drift changed. Append-only, and never pruned."""
 
     tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="events")
-    number = models.IntegerField()
+    number = models.IntegerField()  # from 1; imported ones are below zero
     occurred_at = models.DateTimeField()
     from_plan = models.TextField(blank=True)
     to_plan = models.TextField(blank=True)
@@ -271,3 +271,14 @@ class PoolSample(models.Model):
     waiting_pool = models.IntegerField()
     waiting_other = models.IntegerField()
     full_tenants = models.IntegerField()
+
+
+class Delivery(models.Model):
+    """How far a tenant's own database has been brought."""
+
+    tenant = models.OneToOneField(Tenant, models.CASCADE, primary_key=True, related_name="+")
+    target = models.CharField(max_length=16, blank=True)  # a hash of its address; another one starts afresh
+    slot = models.BigIntegerField(default=0)
+    event = models.IntegerField(default=0)
+    backlog = models.IntegerField(default=0)
+    problem = models.TextField(blank=True)

@@ -7,11 +7,12 @@ from threading import Event
 from celery import shared_task
 from django.conf import settings
 from django.db import close_old_connections
+from kombu.exceptions import OperationalError
 
 from gentian_console.errors import Refusal
 from tenants.capacity import advice
 from tenants.cluster import passes
-from tenants.history import samples
+from tenants.history import delivery, samples
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,8 @@ def _job(work: Callable[..., object], *args: str) -> None:
         outcome = work(*args)
     except Refusal as refusal:
         outcome = [str(refusal)]
+    finally:
+        close_old_connections()  # gives a pooled one back
     for problem in outcome if isinstance(outcome, list) else ():
         log.warning("%s", problem)
 
@@ -63,7 +66,16 @@ def advise() -> None:
     _job(advice.refresh_peaks)
 
 
+@shared_task  # type: ignore[untyped-decorator]
+def deliver() -> None:
+    _job(delivery.deliver_all)
+
+
 def set_off_pass(tenant: str | None = None) -> None:
-    """After a write. With no worker to take it, the next scheduled pass does the same."""
-    if worker_is_embedded.is_set():
-        tenant_pass.delay(tenant) if tenant else full_pass.delay()
+    """After a write. If no worker can be told, the write stands, and the next scheduled pass does the same."""
+    if not (settings.GENTIAN_BROKER_URL or worker_is_embedded.is_set()):
+        return
+    try:
+        (tenant_pass.s(tenant) if tenant else full_pass.s()).apply_async(retry=False)
+    except OperationalError as error:
+        log.warning("The broker does not answer, so the change waits for the next pass: %s", error)

@@ -6,10 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 import time_machine
+from django.db import connections
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from gentian_console import times
+from gentian_console import environment, times
 from gentian_console.kube.cluster import connect
 from tenants.cluster import passes
 from tenants.models import MirrorState, Tenant
@@ -19,6 +20,7 @@ from tests.support.control_plane import ControlPlane, write_kubeconfig
 from tests.support.objects import Namespace
 from tests.support.processes import free_port
 from tests.support.remote import Remote, standing_cast
+from tests.support.servers import Postgres
 
 programs.put_tools_on_path()
 hypothesis_settings.register_profile(
@@ -29,10 +31,40 @@ hypothesis_settings.load_profile("seeded")
 API_SERVER = "gentian_console.kube.apiserver.connect"
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--postgresql", action="store_true", help="run the tests that use the database, on PostgreSQL")
+
+
+def pytest_configure(config):
+    if config.getoption("--postgresql"):
+        settings = connections.settings["default"]
+        settings.update(environment.postgresql(f"postgresql://postgres@127.0.0.1:{free_port()}/console"))
+        settings.update(CONN_MAX_AGE=0, TEST=settings["TEST"] | {"NAME": None})
+        del connections["default"]
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request):
+    if request.config.getoption("--postgresql"):
+        with Postgres(int(connections.settings["default"]["PORT"])):
+            yield
+    else:
+        yield
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
     for item in items:
-        if {"control_plane", "browser"} & set(item.fixturenames):
+        if {"control_plane", "browser", "postgres"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+    if config.getoption("--postgresql"):
+        items[:] = [item for item in items if "db" in item.fixturenames or item.get_closest_marker("django_db")]
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    with Postgres() as server:
+        yield server
 
 
 @pytest.hookimpl(wrapper=True)

@@ -44,7 +44,7 @@ def find_user(name: str) -> User:
 def empty_tenant_groups(tenant: str) -> None:
     """So that the people of a tenant that has gone see nothing of the next one to have its name."""
     names = set(tenant_group_names(tenant))
-    Group.objects.filter(name__in=names).delete()
+    Group.objects.filter(name__in=[*names, *(f"/{name}" for name in names)]).delete()
     for user in User.objects.exclude(issuer=""):
         kept = [group for group in user.provider_groups if group.removeprefix("/") not in names]
         User.objects.filter(pk=user.pk).update(provider_groups=kept)

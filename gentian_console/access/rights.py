@@ -54,6 +54,7 @@ SET_PRICE = Action("set-price", (Relation.CAN_BILL,))
 WAIVE = Action("waive", (Relation.CAN_BILL,))
 ADJUST = Action("adjust", (Relation.CAN_BILL,))
 CLOSE_MONTH = Action("close-month", (Relation.CAN_BILL,))
+IMPORT_HISTORY = Action("import-history", (Relation.CAN_CONFIGURE,))
 MANAGE_PEOPLE = Action("manage-people", (Relation.CAN_CONFIGURE,))
 MANAGE_COMPONENTS = Action("manage-components", (Relation.CAN_CONFIGURE,))
 

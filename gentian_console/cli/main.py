@@ -2,7 +2,8 @@
 
 import sys
 from getpass import getpass
-from typing import Annotated, Any
+from io import TextIOWrapper
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -36,6 +37,8 @@ def login(server: Annotated[str, typer.Option(help="The console's address.")]) -
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        cast(TextIOWrapper, stream).reconfigure(encoding="utf-8")
     try:
         app()
     except Failure as failure:

@@ -77,6 +77,9 @@ def _objects(text: str) -> Iterator[tuple[Document, Place]]:
 def _items(raw: Any, place: Place) -> Iterator[tuple[Document, Place]]:
     if not isinstance(raw, dict) or not isinstance(raw.get("kind"), str):
         raise place.bad("this is not a Kubernetes object, since it has no kind")
+    meant = next((kind for kind in _KINDS if kind.lower() == raw["kind"].lower().removesuffix("s")), raw["kind"])
+    if meant != raw["kind"]:
+        raise place.bad(f"did you mean {meant}?", "kind")
     if raw["kind"].endswith("List") and isinstance(raw.get("items"), list):
         for index, item in enumerate(raw["items"]):
             yield from _items(item, replace(place, path=(*place.path, "items", str(index))))

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import jwt
 from django.conf import settings
 from django.db import DatabaseError, connection
+from kombu.exceptions import OperationalError
+from redis import RedisError
 
 from gentian_console import database
 from gentian_console.access import provider
 from gentian_console.access.actors import actor_for
 from gentian_console.access.models import User
 from gentian_console.access.rights import MOVE
+from gentian_console.celery import app
 from gentian_console.errors import Refusal
 from gentian_console.gitops import deployments, kustomize, layout, signing
 from gentian_console.kube.cluster import NotServed, connect
@@ -36,7 +39,15 @@ def _database() -> str:
 
 
 def _broker() -> str:
-    return "in memory; the jobs run inside `serve`"
+    if not settings.GENTIAN_BROKER_URL:
+        return "in memory; the jobs run inside `serve`"
+    try:
+        workers = app.control.ping(timeout=2)
+    except (OperationalError, RedisError):
+        raise Refusal("Redis does not answer.") from None
+    if not workers:
+        raise Refusal("Redis answers, but no worker does.")
+    return f"Redis, with {len(workers)} workers"
 
 
 def _rights() -> str:
@@ -49,7 +60,7 @@ def _rights() -> str:
 
 def _crds() -> str:
     absent = []
-    for kind in permissions.OURS:
+    for kind in (kind for kind in permissions.OURS if ("list", kind, "") in permissions.needed()):
         try:
             next(connect().list(kind), None)
         except NotServed:
@@ -112,8 +123,8 @@ def _checks() -> list[tuple[str, Callable[[], str], str]]:
     admins = next(iter(settings.RELATION_GROUPS["can_configure"]), "GROUP")
     local = f"Run: gentian-console adduser NAME --email ADDRESS --group {admins}"
     return [
-        ("database", _database, "Check that GENTIAN_DATA_DIR can be written, and has room."),
-        ("broker", _broker, ""),
+        ("database", _database, "Check GENTIAN_DATABASE_URL, and that GENTIAN_DATA_DIR can be written."),
+        ("broker", _broker, "Check GENTIAN_BROKER_URL, and run: celery -A gentian_console worker"),
         ("cluster rights", _rights, "Check KUBECONFIG, and grant the account these rights in a ClusterRole."),
         ("CRDs", _crds, "With the cluster reachable, run: gentian-console crds | kubectl create -f -"),
         ("repository", _repository, "Check GENTIAN_REPO, GENTIAN_BRANCH, GENTIAN_CLUSTER and git's credential."),

@@ -32,7 +32,7 @@ def as_refusal(error: Exception) -> Refusal | None:
 
 def respond(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     error = {"error": str(refusal), "code": refusal.code, "request_id": request_id_of(request)}
-    if request.path.startswith("/v1/"):
+    if request.path.startswith(("/v1/", "/metrics")):
         headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else {}
         if isinstance(refusal, TooMany):
             headers["Retry-After"] = str(refusal.retry_after)

@@ -1,4 +1,6 @@
+import logging
 import re
+import time
 from collections.abc import Callable
 from ipaddress import ip_address
 
@@ -9,7 +11,10 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
+from gentian_console import logs
 from gentian_console.access.actors import new_request_id
+
+_log = logging.getLogger("gentian_console.requests")
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
@@ -26,7 +31,18 @@ def request_id_of(request: HttpRequest) -> str:
 def request_id(handle: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         known_as = request_id_of(request)
+        logs.request_id.set(known_as)  # until the thread's next request, so that Django's own error line has it too
+        started = time.monotonic()
         response = handle(request)
+        if request.path not in ("/healthz", "/readyz"):
+            # Never the query, which may hold a sign-in's code.
+            _log.info(
+                "%s %s %d %.0f ms",
+                request.method,
+                request.path,
+                response.status_code,
+                1000 * (time.monotonic() - started),
+            )
         response["X-Request-Id"] = known_as
         response.setdefault("Cache-Control", "no-store")
         return response

@@ -13,7 +13,7 @@ from gentian_console.gitops import deployments
 from gentian_console.gitops.head import Head
 from gentian_console.kube.cluster import ClusterError, NotServed, connect
 from gentian_console.kube.kinds import TENANT
-from gentian_console.locks import file_lock
+from gentian_console.locks import shared_lock
 from gentian_console.modes import Mode, allows
 from gentian_console.names import one_line
 from tenants.capacity import outlook
@@ -136,7 +136,7 @@ class _Pass:
 def _begin(only: str | None = None) -> Iterator[_Pass]:
     """Reads git first. If git is down, the cluster is still observed and enforced."""
     this = _Pass(only)
-    with file_lock("pass", PATIENCE), ExitStack() as stack:
+    with shared_lock("pass", PATIENCE), ExitStack() as stack:
         try:
             this.head = _read_git(stack, this.problems)
         except Refusal as failure:

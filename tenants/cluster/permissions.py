@@ -6,6 +6,7 @@ from gentian_console.kube import kinds
 from gentian_console.kube.cluster import Cluster
 from gentian_console.kube.kinds import Kind
 from gentian_console.modes import Mode, allows
+from tenants.history.own_database import SECRET_NAME
 
 ACCESS_REVIEW = Kind("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
 OURS = (kinds.TENANT, kinds.RESOURCE_PLAN, kinds.PLAN_ORDERING)
@@ -23,6 +24,8 @@ def needed() -> list[tuple[str, Kind, str]]:
         owned = (kinds.QUOTA, kinds.LIMIT_RANGE)
         rights += [(verb, kind, "") for kind in owned for verb in ("get", "create", "update", "delete")]
         rights += [("create", kinds.NAMESPACE, ""), ("patch", kinds.NAMESPACE, ""), ("patch", kinds.TENANT, "status")]
+    if settings.GENTIAN_TENANT_DB_HOSTS:
+        rights += [("list", kinds.SECRET, "")]
     if allows(Mode.STANDALONE):
         rights += [(verb, kind, "") for kind in OURS for verb in ("list", "create", "patch", "delete")]
     return list(dict.fromkeys(rights))
@@ -33,6 +36,7 @@ def missing(cluster: Cluster) -> list[str]:
     for verb, kind, subresource in needed():
         group = kind.api_version.rpartition("/")[0]
         asked = {"verb": verb, "group": group, "resource": kind.plural, "subresource": subresource}
+        asked |= {"name": SECRET_NAME} if kind == kinds.SECRET else {}
         review = cluster.create(ACCESS_REVIEW, {"metadata": {}, "spec": {"resourceAttributes": asked}})
         if not review["status"]["allowed"]:
             lacking.append(f"{verb} {kind.plural}{f'.{group}' * bool(group)}{f'/{subresource}' * bool(subresource)}")

@@ -61,12 +61,13 @@ def _drain(queue: SimpleQueue[Item], react: Callable[[set[Item]], None], stop: E
         while not queue.empty():
             waiting.add(queue.get())
         try:
-            close_old_connections()
             react(waiting)
         except Refusal as refusal:
             log.warning("%s", refusal)
         except Exception:  # the watch must outlive any one pass
             log.exception("A pass that the watch set off has failed")
+        finally:
+            close_old_connections()
     connections.close_all()
 
 

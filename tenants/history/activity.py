@@ -82,8 +82,12 @@ def _states_by_latest_change(names: set[str]) -> dict[int, State]:
 def tenant_activity(actor: Actor, name: str) -> TenantActivity:
     """Newest first, and with nothing of another tenant in it unless the reader may audit."""
     tenant = find_tenant(actor, name)
-    since = release.last_released(name)
-    own = list(Change.objects.filter(kind=Change.Kind.TENANT, name=name, seen_at__gt=since).order_by("-pk")[:MOST])
+    since, until = release.tenure(tenant)
+    own = list(
+        Change.objects.filter(
+            kind=Change.Kind.TENANT, name=tenant.name, seen_at__gt=since, seen_at__lte=until
+        ).order_by("-pk")[:MOST]
+    )
     if not actor.may(READ_CLUSTER):
         for change in (each for each in own if not each.request_id):
             change.subject, change.reason = "Changed by hand", ""  # a person's message may name anyone
@@ -91,8 +95,10 @@ def tenant_activity(actor: Actor, name: str) -> TenantActivity:
 
 
 def tenant_attempts(actor: Actor, tenant: Tenant) -> list[Decision]:
-    since = release.last_released(tenant.name) if not tenant.released_at else times.now()
-    rows = Decision.objects.filter(tenant=tenant.name, action__in=_ATTEMPTS, at__gt=since).order_by("-pk")
+    since, until = release.tenure(tenant)
+    rows = Decision.objects.filter(tenant=tenant.name, action__in=_ATTEMPTS, at__gt=since, at__lte=until).order_by(
+        "-pk"
+    )
     if actor.may(READ_CLUSTER):
         return list(rows[:MOST])
     # Whoever was turned away for lack of right may belong to another tenant.

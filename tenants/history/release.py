@@ -13,6 +13,7 @@ from gentian_console.kube.kinds import NAMESPACE
 from gentian_console.modes import Mode, allows
 from gentian_console.times import from_epoch
 from tenants.cluster.namespaces import TENANT_LABEL, label_of
+from tenants.history.intervals import FOREVER
 from tenants.models import MirrorState, Tenant
 
 
@@ -39,7 +40,7 @@ def _free_namespace(row: Tenant) -> None:
         connect().patch(NAMESPACE, row.namespace, {"metadata": {"labels": {TENANT_LABEL: None}}})
 
 
-def last_released(name: str) -> datetime:
-    """What the logs hold under the name from before this belongs to an earlier tenant."""
-    moment: datetime | None = Tenant.objects.filter(name=name).aggregate(at=Max("released_at"))["at"]
-    return moment or from_epoch(0)
+def tenure(tenant: Tenant) -> tuple[datetime, datetime]:
+    """When the name was this tenant's. What the logs hold under it from other times is somebody else's."""
+    earlier = Tenant.objects.filter(name=tenant.name, pk__lt=tenant.pk).aggregate(at=Max("released_at"))["at"]
+    return earlier or from_epoch(0), tenant.released_at or FOREVER

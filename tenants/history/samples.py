@@ -1,5 +1,6 @@
 """Taking samples, and pruning them."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -44,7 +45,7 @@ def take(snapshot: Snapshot, rows: Mapping[str, Tenant]) -> int:
 def integers(sides: Mapping[str, Amounts]) -> Iterable[int | None]:
     for side, key in AMOUNT_COLUMNS.values():
         amount = sides[side].get(key)
-        yield (None if amount is None else min(int((amount / unit_of(key)).to_integral_value("ROUND_UP")), LARGEST))
+        yield (None if amount is None else min(max(math.ceil(amount / unit_of(key)), 0), LARGEST))
 
 
 @transaction.atomic

@@ -57,7 +57,7 @@ def tenant_usage(actor: Actor, name: str, window: Window, step: int | None = Non
     buckets = rows.values(bucket=F("observed") / step).annotate(newest=Max("slot"), **peaks)
     by_slot = {bucket["newest"]: bucket for bucket in buckets}
     newest = tenant.samples.filter(slot__in=by_slot).order_by("slot").values()
-    return Usage(name, window, step, [_point(row, by_slot[row["slot"]]) for row in newest])
+    return Usage(name, window, step, [point_of(row, by_slot[row["slot"]]) for row in newest])
 
 
 def samples_in(tenant: Tenant, window: Window) -> QuerySet[Sample]:
@@ -85,7 +85,7 @@ def _default_step(rows: QuerySet[Sample]) -> int:
     return next(step for step in steps if _buckets(step, first, last + 1) <= _DEFAULT_POINTS)
 
 
-def _point(row: Mapping[str, Any], bucket: Mapping[str, Any]) -> Point:
+def point_of(row: Mapping[str, Any], bucket: Mapping[str, Any]) -> Point:
     sides: dict[str, Amounts] = {side: {} for side in ("hard", "used", "actual", "peak_used", "peak_actual")}
     for column, (side, key) in AMOUNT_COLUMNS.items():
         for prefix, value in (("", row[column]), ("peak_", bucket.get(f"peak_{column}"))):

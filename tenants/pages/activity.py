@@ -55,7 +55,7 @@ def trail(request: HttpRequest, actor: Actor, commit: str) -> HttpResponse:
 
 
 @page
-def event(request: HttpRequest, actor: Actor, tenant: str, number: int) -> HttpResponse:
+def event(request: HttpRequest, actor: Actor, tenant: str, number: str) -> HttpResponse:
     """What a statement's line leads to. The tenant may read it, too."""
     found = get_object_or_404(find_tenant(actor, tenant).events, number=number)
     ceiling = parse_all(found.ceiling)

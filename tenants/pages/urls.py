@@ -1,4 +1,4 @@
-from django.urls import path
+from django.urls import path, re_path
 
 from tenants.pages import activity, capacity, catalog, fleet, membership, moving, resources
 
@@ -8,7 +8,7 @@ urlpatterns = [
     path("tenants/<str:tenant>", resources.resources, name="resources"),
     path("tenants/<str:tenant>/move", moving.move, name="move"),
     path("tenants/<str:tenant>/remove", membership.remove_tenant, name="remove-tenant"),
-    path("tenants/<str:tenant>/events/<int:number>", activity.event, name="event"),
+    re_path(r"^tenants/(?P<tenant>[^/]+)/events/(?P<number>-?[0-9]{1,9})$", activity.event, name="event"),
     path("add-tenant", membership.add_tenant, name="add-tenant"),
     path("namespaces", membership.namespaces, name="namespaces"),
     path("catalog", catalog.catalog, name="catalog"),

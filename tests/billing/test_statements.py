@@ -172,6 +172,36 @@ def test_nothing_before_the_billing_start_is_billed_or_held_back(finance, settin
     assert finance.read(f"{CLUSTER}/statements/2025-12")["statements"] == []
 
 
+def test_waived_time_and_a_later_billing_start_lead_to_no_correction(finance, admin, settings, wait_until):
+    admin.move("corp", "nodes-4")
+    passes.run()
+    wait_until("2026-03-01")
+    finance.post("tenants/corp/waivers", month="2026-02", reason="Free trial")
+    for month in ("2006-01", "2025-12", "2026-01", "2026-02"):  # the first is a slip, and blocks nothing
+        finance.close(month)
+
+    finance.price(4, "160.00")
+    settings.GENTIAN_BILLING_START = date(2026, 2, 1)
+
+    assert finance.read("/v1/tenants/corp/statements/2026-03")["lines"] == []
+
+
+def test_an_adjustment_that_would_never_be_issued_is_refused(finance):
+    slip = {"month": "2025-02", "amount": "-30", "reason": "Goodwill"}
+    assert "use 2026-02" in refusal(finance.send("POST", f"{CLUSTER}/tenants/corp/adjustments", slip), 400, "invalid")
+
+
+def test_a_released_tenants_statement_and_trail_are_found_under_its_archived_name(finance, admin):
+    finance.close()
+    admin.send("DELETE", f"{CLUSTER}/tenants/corp?release=true")
+    passes.run()
+
+    archived = finance.read(JANUARY)["statements"][0]["archivedAs"]
+
+    assert f'href="/tenants/{archived}/statements/2026-01"' in finance.browser().get("/billing/2026-01").text
+    assert finance.read(f"/v1/tenants/{archived}/resources/events")["changes"][0]["subject"] == "Remove corp"
+
+
 def test_every_export_adds_up_and_text_stays_text(finance, corp, settings):
     settings.GENTIAN_MODE = "commit"
     corp.cluster.patch(TENANT, "corp", {"spec": {"displayName": "=1+1"}})
@@ -264,7 +294,7 @@ def store(record):
     for number, event in enumerate(record.events, 1):
         fields = {"to_plan": event.to_plan, "product_sku": event.sku, "drifted": event.drifted}
         PlanEvent.objects.create(tenant=tenant, number=number, occurred_at=event.at, **fields)
-    for sku in "ab":
+    for sku in "abc":
         prices.set_price(operator(), sku, "100", "2026-01-01")
     return tenant
 

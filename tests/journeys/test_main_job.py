@@ -1,4 +1,4 @@
-"""The main job from an empty cluster, with nothing but the commands and HTTP."""
+"""The main job from an empty cluster, with nothing but the commands and HTTP, and the chart's own rights."""
 
 import sqlite3
 import subprocess
@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from gentian_console.kube.kinds import POD, QUOTA
+from tests.support import chart
 from tests.support.console import Console
 from tests.support.control_plane import ControlPlane
 from tests.support.objects import container
@@ -39,6 +40,8 @@ def test_a_move_is_checked_committed_enforced_recorded_and_billed(empty_cluster,
     )
     create = [need("kubectl"), "create", "-f", "-"]
     subprocess.run(create, input=console.run("crds"), text=True, env=console.env, check=True)
+
+    console.env["KUBECONFIG"] = chart.install(empty_cluster, tmp_path, "mode=standalone")
 
     def run_pod(name, cpu):
         pod = {"metadata": {"name": name}, "spec": {"containers": [container(cpu=cpu, cpu_limit=cpu)]}}

@@ -120,9 +120,10 @@ def test_kubectls_list_counts_nothing_twice():
         ("limits: {cpu: 1, memory: 1Gi}", "limits: [1]", "document 2, line 23: .*limits: must be a mapping"),
         ("[{name: a, resources: {}}]", "none", "document 3, line 30: .*containers: must be a list"),
         ("kind: CronJob\n", "", "document 3, line 28: this is not a Kubernetes object"),
+        ("kind: CronJob", "kind: cronjob", "document 3, line 28: kind: did you mean CronJob"),
         (CHART, "kind: Service", "holds no workload"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_manifests_that_cannot_be_read_get_the_document_the_line_and_the_cause(old, new, message):
     with pytest.raises(BadInput, match=f"^manifests: {message}"):

@@ -16,11 +16,15 @@ PACKAGES = {
     "kube-scheduler": "kubernetes-server=1.34",
     "kubectl": "kubernetes-client=1.34",
     "kustomize": "kustomize",
+    "helm": "kubernetes-helm",
+    "postgres": "postgresql",
+    "redis-server": "redis-server",
 }
 
 
 def put_tools_on_path():
-    os.environ["PATH"] = f"{os.environ['PATH']}{os.pathsep}{TOOLS / 'bin'}"
+    debians = sorted(Path("/usr/lib/postgresql").glob("*/bin"))[-1:]
+    os.environ["PATH"] = os.pathsep.join(map(str, [os.environ["PATH"], *debians, TOOLS / "bin"]))
 
 
 def need(program):

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from gentian_console import documents, times
@@ -73,6 +74,11 @@ class Remote:
         git(self.work, "add", "--all")
         git(self.work, "commit", "--allow-empty", "--message", message)
         git(self.work, "push", self.path, "HEAD:refs/heads/main")
+
+    def try_push(self, files):
+        with suppress(subprocess.CalledProcessError):  # it lost a race
+            self.push(files)
+            return True
 
     def head(self):
         return git(self.path, "for-each-ref", "--format=%(objectname)", "refs/heads/main").strip()

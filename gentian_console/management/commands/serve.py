@@ -9,7 +9,7 @@ from gentian_console.management.base import ConsoleCommand, port
 
 
 class Command(ConsoleCommand):
-    help = "Migrate the database and serve the console, with its jobs."
+    help = "Migrate the database and serve the console, and with no broker set, its jobs and the watch."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--host", default="127.0.0.1")
@@ -30,4 +30,9 @@ class Command(ConsoleCommand):
             self.stdout.write(f"Serving {settings.GENTIAN_CLUSTER} in {settings.GENTIAN_MODE} mode at {address}")
             self.stdout.flush()
 
-        server.serve(options["host"], options["port"], jobs=not options["no_jobs"], on_ready=announce)
+        server.serve(
+            options["host"],
+            options["port"],
+            jobs=not (options["no_jobs"] or settings.GENTIAN_BROKER_URL),
+            on_ready=announce,
+        )

@@ -96,6 +96,7 @@ def test_adoption_is_guarded_and_can_be_backed_out_of(admin, real_cluster, corp,
 
 
 def test_a_released_name_shows_the_newcomer_nothing_of_the_last_holder(clock, admin, corp_admin, corp):
+    corp_admin.user.groups.create(name="/gentian:tenant:corp:members")
     admin.move("corp", "nodes-4")
     passes.run()
     passes.sample()

@@ -8,7 +8,7 @@ import pytest
 from gentian_console.kube.apiserver import ApiServer
 from gentian_console.kube.cluster import connect
 from gentian_console.kube.kinds import QUOTA, TENANT
-from gentian_console.locks import file_lock
+from gentian_console.locks import shared_lock
 from tenants.cluster import passes, watch
 from tenants.models import Tenant
 from tests.conftest import API_SERVER
@@ -45,7 +45,7 @@ def test_a_changed_tenant_is_enforced_and_a_hand_edit_put_back(real_cluster, rem
         set_ceiling(real_cluster, "1")
         corp = set_ceiling(real_cluster, "2")
         eventually(lambda: Tenant.objects.get(name="corp").hard == {"limits.cpu": "2"})
-        with file_lock("pass", 20):  # as while a long pass runs
+        with shared_lock("pass", 20):  # as while a long pass runs
             real_cluster.patch(QUOTA, "tenant-quota", {"spec": {"hard": {"limits.cpu": "99"}}}, corp.name)
             eventually(lambda: corp.get(QUOTA, "tenant-quota")["spec"]["hard"] == {"limits.cpu": "2"})
         corp.delete(QUOTA, "tenant-quota")

@@ -1,7 +1,6 @@
 """The webhook as its own process, registered with the real API server over TLS."""
 
 import base64
-import socket
 import subprocess
 
 import pytest
@@ -13,6 +12,7 @@ from tests.support.console import Console
 from tests.support.objects import Namespace, container
 from tests.support.processes import Process, eventually, free_port
 from tests.support.programs import ROOT, need
+from tests.support.servers import listens
 
 CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
 POSTGRESQL = {"requests": {"cpu": "200m", "memory": "256Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
@@ -55,8 +55,7 @@ def webhook(real_cluster, control_plane, tmp_path):
     client = {"url": f"https://127.0.0.1:{port}/mutate", "caBundle": base64.b64encode(cert.read_bytes()).decode()}
     configuration["webhooks"][0]["clientConfig"] = client
     try:
-        with socket.socket() as probe:
-            process.await_ready(lambda: probe.connect_ex(("127.0.0.1", port)) == 0)
+        process.await_ready(lambda: listens(port))
         control_plane.http.post(CONFIGURATIONS, json=configuration).raise_for_status()
         yield process
     finally:

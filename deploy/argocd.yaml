@@ -1,0 +1,42 @@
+# For commit and enforce mode: Argo CD applies what the console commits.
+# Put in your repository, and your cluster's name in place of `default` in the paths.
+apiVersion: argoproj.io/v1alpha1
+kind: ApplicationSet
+metadata: {name: tenants, namespace: argocd}
+spec:
+  goTemplate: true
+  generators:
+    - git:
+        repoURL: https://git.example.com/deployments.git
+        revision: main
+        files: [{path: clusters/default/tenants/*/tenant.yaml}]
+  template:
+    metadata: {name: "tenant-{{ .path.basename }}"}
+    spec:
+      project: default
+      source: {repoURL: https://git.example.com/deployments.git, targetRevision: main, path: "{{ .path.path }}"}
+      destination: {server: https://kubernetes.default.svc}
+      syncPolicy: {automated: {prune: true, selfHeal: true}}
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: resource-plans, namespace: argocd}
+spec:
+  project: default
+  source: {repoURL: https://git.example.com/deployments.git, targetRevision: main, path: clusters/default/resource-plans}
+  destination: {server: https://kubernetes.default.svc}
+  syncPolicy: {automated: {prune: true, selfHeal: true}}
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: plan-ordering, namespace: argocd}
+spec:
+  project: default
+  source:
+    repoURL: https://git.example.com/deployments.git
+    targetRevision: main
+    # From the cluster's folder, since the notice's own goes when the notice is cleared.
+    path: clusters/default
+    directory: {recurse: true, include: kernel/claims/plan-ordering.yaml}
+  destination: {server: https://kubernetes.default.svc}
+  syncPolicy: {automated: {prune: true, selfHeal: true, allowEmpty: true}}

@@ -1,0 +1,43 @@
+{{- $enforces := has .Values.mode (list "enforce" "standalone") }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ .Release.Name }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ .Release.Namespace }}-{{ .Release.Name }}
+rules:
+  - {apiGroups: [gentianos.io], resources: [tenants], verbs: [get, list, watch]}
+  - {apiGroups: [gentianos.io], resources: [resourceplans], verbs: [list]}
+  - {apiGroups: [""], resources: [resourcequotas], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list]}
+  - {apiGroups: [""], resources: [limitranges, pods, persistentvolumeclaims, nodes, events], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [list]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
+  {{- if .Values.usage.metricsServer.enabled }}
+  - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
+  {{- end }}
+  {{- if .Values.usage.tenantDatabaseHosts }}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [desktop-database], verbs: [list]}
+  {{- end }}
+  {{- if $enforces }}
+  - {apiGroups: [""], resources: [resourcequotas, limitranges], verbs: [get, create, update, delete]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [create, patch]}
+  - {apiGroups: [gentianos.io], resources: [tenants/status], verbs: [patch]}
+  # For the annotation that makes a blocked workload try again.
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [patch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [patch]}
+  {{- end }}
+  {{- if eq .Values.mode "standalone" }}
+  - {apiGroups: [gentianos.io], resources: [tenants, resourceplans, planorderings], verbs: [list, create, patch, delete]}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ .Release.Namespace }}-{{ .Release.Name }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ .Release.Namespace }}-{{ .Release.Name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }}}

@@ -1,0 +1,32 @@
+{{- if not (has .Values.mode (list "observe" "commit" "enforce" "standalone")) }}
+{{- fail "mode must be observe, commit, enforce or standalone" }}
+{{- end }}
+{{- if and .Values.scale.enabled (not .Values.existingSecret) }}
+{{- fail "scale.enabled needs existingSecret, with the database, the broker, the repository and the secret key" }}
+{{- end }}
+{{- $usage := .Values.usage }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}-settings
+data:
+  GENTIAN_MODE: {{ .Values.mode | quote }}
+  GENTIAN_CLUSTER: {{ .Values.cluster | quote }}
+  GENTIAN_PUBLIC_URL: {{ .Values.publicUrl | quote }}
+  GENTIAN_SYSTEM_NAMESPACES: {{ printf "%s %s" .Release.Namespace (get .Values.env "GENTIAN_SYSTEM_NAMESPACES") | trim | quote }}
+  GENTIAN_SAMPLER_ENABLED: {{ $usage.sampler.enabled | quote }}
+  GENTIAN_SAMPLER_INTERVAL: {{ $usage.sampler.interval | quote }}
+  GENTIAN_SAMPLER_RETENTION: {{ $usage.sampler.retention | quote }}
+  GENTIAN_METRICS: {{ $usage.metricsServer.enabled | quote }}
+  GENTIAN_TENANT_DB_HOSTS: {{ join "," $usage.tenantDatabaseHosts | quote }}
+  GENTIAN_PLANS_SEED: {{ if not $usage.plans.enabled }}none{{ else if $usage.plans.catalogue }}/seed/plans.json{{ else }}""{{ end }}
+  {{- range $name, $value := omit .Values.env "GENTIAN_SYSTEM_NAMESPACES" }}
+  {{ $name }}: {{ $value | quote }}
+  {{- end }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}-seed
+data:
+  plans.json: {{ toJson $usage.plans.catalogue | quote }}

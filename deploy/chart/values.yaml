@@ -1,0 +1,42 @@
+# Build it from deploy/Dockerfile.
+image: gentian-console:0.1.0
+
+# observe, commit, enforce or standalone. The ClusterRole follows it.
+mode: observe
+cluster: default
+publicUrl: ""
+
+# A Secret whose keys are settings, such as GENTIAN_REPO, GENTIAN_GIT_TOKEN or GENTIAN_SECRET_KEY.
+existingSecret: ""
+# Any other setting, by its name.
+env: {}
+
+usage:
+  sampler:
+    enabled: true
+    interval: 15m
+    retention: 400d
+  metricsServer:
+    enabled: false
+  plans:
+    # Whether a first catalog is committed where there has never been one.
+    enabled: true
+    # Plans as the API takes them. Empty: the shipped ladder.
+    catalogue: []
+  # Hosts of tenants' own databases, such as "*.{namespace}.svc". Empty: no Secret is read.
+  tenantDatabaseHosts: []
+
+# Off: one pod, with SQLite on a volume. On: web, worker, beat and watch apart, which needs
+# GENTIAN_DATABASE_URL, GENTIAN_BROKER_URL, GENTIAN_REPO and GENTIAN_SECRET_KEY in existingSecret.
+scale:
+  enabled: false
+  web: 2
+  worker: 2
+
+storage:
+  size: 10Gi
+  className: ""
+
+resources:
+  requests: {cpu: 100m, memory: 384Mi}
+  limits: {memory: 768Mi}

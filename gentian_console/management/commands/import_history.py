@@ -1,0 +1,38 @@
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from gentian_console.access.actors import operator
+from gentian_console.errors import Refusal
+from gentian_console.kube.cluster import connect
+from gentian_console.management.base import ConsoleCommand
+from gentian_console.times import rfc3339
+from tenants.history import own_database
+from tenants.history.importing import import_history
+from tenants.models import Tenant
+from tenants.state import find_tenant
+
+
+class Command(ConsoleCommand):
+    help = "Bring tenants' past from their own databases. A tenant can edit its own, so look at a dry run first."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--tenant", action="append", default=[], help="by default, all that have a database")
+        parser.add_argument("--dry-run", action="store_true")
+
+    def run(self, options: dict[str, Any]) -> None:
+        urls, failed = own_database.urls(connect()), []
+        named = [find_tenant(operator(), name) for name in options["tenant"]]
+        for tenant in named or Tenant.objects.current().filter(namespace__in=urls, unreadable="").order_by("name"):
+            try:
+                url = None if tenant.unreadable else urls.get(tenant.namespace)
+                found = import_history(operator(), tenant, url, dry_run=options["dry_run"])
+            except Refusal as refusal:
+                failed.append(f"{tenant.name}: {refusal}")
+                continue
+            counts = f"{len(found.events)} events and {found.samples} samples; {found.unreadable} unreadable"
+            self.stdout.write(f"{tenant.name}: {'would import' if options['dry_run'] else 'imported'} {counts}")
+            for event in found.events:
+                self.stdout.write(f"  {rfc3339(event.occurred_at)} {event.from_plan or '-'} -> {event.to_plan or '-'}")
+        if failed:
+            raise CommandError("\n".join(failed))

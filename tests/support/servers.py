@@ -1,0 +1,75 @@
+"""PostgreSQL and Redis on free loopback ports."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import psycopg
+
+from tests.support.processes import Process, free_port
+from tests.support.programs import need
+
+AS_NOBODY = {"user": 65534, "group": 65534} if os.geteuid() == 0 else {}  # PostgreSQL refuses to run as root
+
+
+class Postgres:
+    def __init__(self, port=None):
+        self.port = port or free_port()
+
+    def __enter__(self):
+        self.bin = Path(need("postgres")).resolve().parent
+        self.folder = Path(tempfile.mkdtemp(prefix="postgres-"))
+        self.folder.chmod(0o777)
+        data, options = self.folder / "data", {"cwd": self.folder, **AS_NOBODY}
+        initdb = [self.bin / "initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync", data]
+        subprocess.run(initdb, check=True, capture_output=True, **options)
+        flags = ["-h", "127.0.0.1", "-p", self.port, "-k", self.folder, "-F", "-c", "max_connections=200"]
+        self.process = Process([self.bin / "postgres", "-D", data, *flags], self.folder / "log", **options)
+        self.await_ready()
+        return self
+
+    def __exit__(self, *error):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def stop(self):
+        self.process.child.send_signal(signal.SIGQUIT)  # as abrupt as a crash, but it takes its backends along
+        self.process.child.wait()
+
+    def await_ready(self):
+        def ready():
+            with suppress(psycopg.OperationalError):
+                return self.query("postgres", "SELECT 1")
+
+        self.process.await_ready(ready)
+
+    def url(self, database):
+        return f"postgresql://postgres:hunter2@127.0.0.1:{self.port}/{database}"
+
+    def query(self, database, sql, *values):
+        with psycopg.connect(self.url(database), autocommit=True) as db:
+            cursor = db.execute(sql, values or None)
+            return cursor.fetchall() if cursor.description else None
+
+    def create(self, database):
+        self.query("postgres", f"DROP DATABASE IF EXISTS {database} WITH (FORCE)")
+        self.query("postgres", f"CREATE DATABASE {database}")
+        return self.url(database)
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def start_redis(folder):
+    port = free_port()
+    command = [need("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", ""]
+    process = Process(command, folder / "redis.log", cwd=folder)
+    process.await_ready(lambda: listens(port))
+    return process, f"redis://127.0.0.1:{port}/0"
