@@ -55,7 +55,7 @@ def django_db_modify_db_settings(request):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if {"control_plane", "browser", "postgres"} & set(item.fixturenames):
+        if {"control_plane", "browser", "postgres", "corp"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
     if config.getoption("--postgresql"):
         items[:] = [item for item in items if "db" in item.fixturenames or item.get_closest_marker("django_db")]

@@ -48,7 +48,15 @@ def test_an_unreadable_file_names_the_cause(content, message):
         documents.load(content, "file")
 
 
-@given(st.text() | st.sampled_from(["no", "123", "true", "null", "1e3", "a: b\n---\nc"]))
+def test_a_nul_is_refused_since_postgresql_cannot_store_one():
+    with pytest.raises(Unreadable, match="NUL character"):
+        documents.load(r'name: "a\0"', "file")
+
+
+@given(
+    st.text().map(lambda text: text.replace("\0", ""))
+    | st.sampled_from(["no", "123", "true", "null", "1e3", "a: b\n---\nc"])
+)
 def test_text_stays_text_for_readers_of_either_yaml_version(text):
     document = {"text": {"no": text}, "unset": None}
     written = documents.dump(document)

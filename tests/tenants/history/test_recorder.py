@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from django.db import connections
 
 from gentian_console.gitops import deployments
 from gentian_console.kube.cluster import ClusterError
@@ -270,8 +271,13 @@ def test_a_crash_while_recording_loses_and_doubles_nothing(on_base, admin, monke
 @pytest.mark.django_db(transaction=True)
 def test_many_workers_write_one_event(admin, corp):
     admin.move("corp", "base")
+
+    def work(tenant):
+        passes.run(tenant)
+        connections.close_all()
+
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(passes.run, ["corp", None, "corp", None]))
+        list(pool.map(work, ["corp", None, "corp", None]))
     assert events("number", "to_plan") == [(1, "base")]
 
 
