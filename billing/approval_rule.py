@@ -85,4 +85,5 @@ def _require_within(
         if not expected.is_complete:
             raise Refusal(f"Some of what {account.name} has for {month} has no price.")
         if expected.is_over:
-            raise Refusal(f"In {month}, {account.name} would be {expected.against_budget}.")
+            # No figures: an administrator of this cluster alone reads it, and the account may span others.
+            raise Refusal(f"In {month}, {account.name} would be over its budget.")
