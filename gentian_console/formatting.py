@@ -26,7 +26,7 @@ def duration(seconds: int) -> str:
 _ACTION_NAMES = {
     "move": gettext_lazy("Move"),
     "schedule": gettext_lazy("Schedule a move of"),
-    "cancel": gettext_lazy("Call off"),
+    "cancel": gettext_lazy("Cancel"),
     "request-plan": gettext_lazy("Request a plan for"),
     "withdraw-request": gettext_lazy("Withdraw the request of"),
     "decide-request": gettext_lazy("Decide the request of"),
