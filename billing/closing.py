@@ -1,13 +1,14 @@
 """Closing a month."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from datetime import datetime
 
 from django.db import transaction
 
-from billing import account_statements
+from billing import account_statements, settled
 from billing.answers import Statement
 from billing.drafts import StatementDraft
-from billing.ledger import first_closed_month, first_open_month, unissued_drafts
+from billing.ledger import first_closed_month, first_open_month, unissued_drafts, unissued_tenants
 from billing.models import Closing, IssuedStatement
 from billing.months import Month
 from billing.serializers import serialize
@@ -60,11 +61,13 @@ def close_month(
             MirrorState.lock(cluster)  # the record holds still, and two people who close at once take turns
             if refusal := why_not_close(cluster, month):
                 raise refusal
-            drafts = unissued_drafts(cluster, month)
+            now = times.now()
+            drafts = unissued_drafts(cluster, month, now=now)
             bodies = {tenant: serialize(draft) for tenant, draft in drafts.items() if not draft.is_held}
-            _, first_time = Closing.objects.get_or_create(
-                cluster_id=cluster.id, month=str(month), defaults={"by": actor.handle}
-            )
+            first_time = not Closing.objects.of(cluster).filter(month=str(month)).exists()
+            if first_time:
+                digests = _settled_by(cluster, month, drafts, now=now)
+                Closing.objects.create(cluster_id=cluster.id, month=str(month), by=actor.handle, settled=digests)
             if bodies or first_time:
                 actor.require_previewed(fingerprint_of(bodies.values()))
                 _require_total(expected, list(drafts.values()), first_time=first_time)
@@ -79,6 +82,16 @@ def close_month(
         entry.outcome = Decision.Outcome.DONE if bodies or first_time else Decision.Outcome.UNCHANGED
         entry.why = f"Issued {len(bodies)} statements, and held back {len(held)}"
     return [body["tenant"] for body in bodies.values()], held
+
+
+def _settled_by(
+    cluster: ClusterContext, month: Month, drafts: Mapping[Tenant, StatementDraft], *, now: datetime
+) -> dict[str, str] | None:
+    if first_open_month(cluster) not in (None, month):
+        return None  # its statements hold no corrections
+    held = {tenant for tenant, draft in drafts.items() if draft.is_held}
+    owing_nothing = [tenant for tenant in unissued_tenants(cluster, month) if tenant not in held]
+    return settled.digests(cluster, month, owing_nothing, now)
 
 
 def _require_total(expected: int | None, drafts: list[StatementDraft], *, first_time: bool) -> None:

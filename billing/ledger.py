@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 from functools import cache
 
 from django.conf import settings
-from django.db.models import Min, Q, QuerySet
+from django.db.models import Max, Min, Q, QuerySet
 
+from billing import settled
 from billing.coverage import SignedWaiver
 from billing.drafts import (
     AdjustmentLine,
@@ -26,12 +27,13 @@ from billing.months import Month
 from gentian_console import times
 from gentian_console.clusters.context import ClusterContext
 from gentian_console.errors import BadInput, Refusal
+from gentian_console.times import Window
 from plans import prices
 from plans.mirror import stored_catalog
 from plans.models import Price
 from tenants.history import reports
 from tenants.history.intervals import Record
-from tenants.models import BillingAccount, Membership, PlanEvent, Stay, Tenant
+from tenants.models import BillingAccount, Membership, Stay, Tenant
 
 
 def billing_start() -> datetime | None:
@@ -40,18 +42,18 @@ def billing_start() -> datetime | None:
 
 def first_open_month(cluster: ClusterContext) -> Month | None:
     """The month after the latest closed one, passing over those before anything could be billed."""
-    latest = Closing.objects.of(cluster).order_by("month").last()
+    latest = Closing.objects.of(cluster).aggregate(at=Max("month"))["at"]
     if latest is None:
         return None
     first_stay = Stay.objects.filter(tenant__cluster=cluster.id).aggregate(at=Min("start"))["at"]
     beginnings = [Month.of(moment) for moment in (first_stay, billing_start()) if moment]
-    return max([Month.parse(latest.month) + 1, *beginnings])
+    return max([Month.parse(latest) + 1, *beginnings])
 
 
 def first_closed_month(cluster: ClusterContext) -> Month | None:
     """Nothing before it is ever issued."""
-    first = Closing.objects.of(cluster).order_by("month").first()
-    return Month.parse(first.month) if first else None
+    first = Closing.objects.of(cluster).aggregate(at=Min("month"))["at"]
+    return Month.parse(first) if first else None
 
 
 def issued_in(cluster: ClusterContext, month: Month) -> QuerySet[IssuedStatement]:
@@ -63,8 +65,11 @@ def unissued_tenants(cluster: ClusterContext, month: Month) -> QuerySet[Tenant]:
     return tenants.only("name", "display_name", "released_at", "uid", "confirmed_at")
 
 
-def unissued_drafts(cluster: ClusterContext, month: Month) -> dict[Tenant, StatementDraft]:
-    drafts = load_drafts(cluster, month, sorted(unissued_tenants(cluster, month), key=lambda tenant: tenant.name))
+def unissued_drafts(
+    cluster: ClusterContext, month: Month, *, now: datetime | None = None
+) -> dict[Tenant, StatementDraft]:
+    tenants = sorted(unissued_tenants(cluster, month), key=lambda tenant: tenant.name)
+    drafts = load_drafts(cluster, month, tenants, now=now)
     return {tenant: draft for tenant, draft in drafts.items() if not draft.is_empty}
 
 
@@ -79,21 +84,31 @@ def require_unissued(cluster: ClusterContext, tenant: Tenant, month: Month) -> N
         raise BadInput("month", f"{month} is before {first}, the first closed month, and is never issued")
 
 
-def load_drafts(cluster: ClusterContext, month: Month, tenants: Sequence[Tenant]) -> dict[Tenant, StatementDraft]:
-    terms, books = load_books(cluster, month, tenants)
+def load_drafts(
+    cluster: ClusterContext, month: Month, tenants: Sequence[Tenant], *, now: datetime | None = None
+) -> dict[Tenant, StatementDraft]:
+    terms, books = load_books(cluster, month, tenants, now=now)
     return {tenant: draw_up(books[tenant.pk], terms) for tenant in tenants}
 
 
 def load_books(
-    cluster: ClusterContext, month: Month, tenants: Sequence[Tenant]
+    cluster: ClusterContext,
+    month: Month,
+    tenants: Sequence[Tenant],
+    *,
+    now: datetime | None = None,
+    whole: bool = False,
 ) -> tuple[Terms, dict[int, TenantBooks]]:
-    """The books are by the tenant's id."""
+    """The books are by the tenant's id. They hold what bears on this month's draft.
+
+    `whole` is for drafting under other prices, where even a settled tenant may get a correction.
+    """
     price_entries, catalog = prices.entries(cluster), stored_catalog(cluster)
     terms = Terms(
         cluster=cluster.name,
         month=str(month),
         window=month.window,
-        now=times.now(),
+        now=now or times.now(),
         prices=prices.as_price_list(price_entries),
         plan_titles={plan.name: plan.display_name for plan in catalog},
         add_on_titles={name: add_on.display_name for name, add_on in catalog.add_ons.items()},
@@ -102,22 +117,44 @@ def load_books(
             account.name: Payer(account.display_name, account.cost_center) for account in BillingAccount.objects.all()
         },
     )
-    records = reports.records(cluster, tenants, terms.now)
+    to_correct = []
+    if month == first_open_month(cluster):  # corrections go on the next statement
+        passed_over = set() if whole else settled.settled_tenants(cluster, tenants, terms.now)
+        to_correct = [tenant for tenant in tenants if tenant.pk not in passed_over]
     # The queries also bring rows of tenants that were not asked for. Those go into books that nobody reads.
     books: dict[int, TenantBooks] = defaultdict(lambda: TenantBooks("", "", Record()))
-    books |= {tenant.pk: TenantBooks(tenant.record_name, tenant.title, records[tenant.pk]) for tenant in tenants}
+    books |= {tenant.pk: TenantBooks(tenant.record_name, tenant.title, Record()) for tenant in tenants}
+    _load_records(books, cluster, tenants, now=terms.now, window=month.window)
+    running_on = [tenant for tenant in tenants if _may_begin_earlier(books[tenant.pk].record)]
+    _load_records(books, cluster, list({*to_correct, *running_on}), now=terms.now, window=None)
     of_tenants = reports.tenant_filter(cluster, tenants)
     _load_entries(books, of_tenants, month)
     _load_waivers(books, of_tenants, month, price_entries)
-    if month == first_open_month(cluster):  # corrections go on the next statement
-        _load_issued(books, of_tenants)
+    _load_issued({tenant.pk: books[tenant.pk] for tenant in to_correct}, reports.tenant_filter(cluster, to_correct))
     return terms, books
 
 
-def _load_entries(books: dict[int, TenantBooks], of_tenants: Q, month: Month) -> None:
-    events = PlanEvent.objects.filter(of_tenants)
-    for pk, number, commit, actor in events.values_list("tenant", "number", "commit", "actor"):
+def _load_records(
+    books: dict[int, TenantBooks],
+    cluster: ClusterContext,
+    tenants: Sequence[Tenant],
+    *,
+    now: datetime,
+    window: Window | None,
+) -> None:
+    for pk, record in reports.records(cluster, tenants, now, window).items():
+        books[pk].record = record
+    events = reports.events_of(cluster, tenants, window, "tenant", "number", "commit", "actor")
+    for pk, number, commit, actor in events:
         books[pk].causes[number] = EventCause(commit, actor)
+
+
+def _may_begin_earlier(record: Record) -> bool:
+    """Whether an interval may run on across the first event that was loaded. Its line names the one that began it."""
+    return any(event.add_ons or event.from_plan == event.to_plan for event in record.events[:1])
+
+
+def _load_entries(books: dict[int, TenantBooks], of_tenants: Q, month: Month) -> None:
     memberships = Membership.objects.filter(of_tenants).order_by("start")
     for pk, start, account in memberships.values_list("tenant", "start", "account"):
         books[pk].accounts.append((start, account or ""))
@@ -162,7 +199,7 @@ def _load_issued(books: dict[int, TenantBooks], of_tenants: Q) -> None:
     statements = IssuedStatement.objects.filter(of_tenants).order_by("pk")
     columns = ("tenant", "month", "body__currency", "charged", "left_out")
     for pk, month, currency, charged, left_out in statements.values_list(*columns):
-        if currency != settings.GENTIAN_CURRENCY:
+        if currency != settings.GENTIAN_CURRENCY or pk not in books:
             continue
         issued_month(pk, month).left_out = [
             LeftOut(times.from_epoch(start), times.from_epoch(end), *add_on) for start, end, *add_on in left_out

@@ -33,6 +33,7 @@ class Closing(Entry):
     month = models.CharField(max_length=7)
     cluster = cluster_field()
     key = ClusterKey("month")
+    settled = models.JSONField(null=True)  # `billing.settled` explains it
 
     objects = ClusterRows["Closing"].as_manager()
 

@@ -115,7 +115,7 @@ def _corrections(cluster: ClusterContext, price: Price) -> list[Correction]:
         return []
     ever_billed = _events_of_sku(cluster, price.sku).values("tenant")
     tenants = list(unissued_tenants(cluster, month).filter(pk__in=ever_billed).order_by("name"))
-    terms, books = load_books(cluster, month, tenants)
+    terms, books = load_books(cluster, month, tenants, whole=True)
     repriced = replace(terms, prices=prices.as_price_list([*prices.entries(cluster), price]))
     corrections = []
     for tenant in tenants:

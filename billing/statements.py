@@ -1,13 +1,14 @@
 """Reading statements."""
 
+from collections import defaultdict
 from typing import NamedTuple, cast
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from billing import adjustments, closing, totals, waivers
 from billing.answers import MonthOfStatements, Statement
-from billing.ledger import first_open_month, issued_in, load_drafts, unissued_drafts, unissued_tenants
+from billing.ledger import first_open_month, issued_in, load_drafts, unissued_drafts
 from billing.models import Adjustment, Closing, IssuedStatement
 from billing.months import Month
 from billing.serializers import serialize
@@ -16,6 +17,7 @@ from gentian_console.access.decisions import require
 from gentian_console.access.rights import READ_STATEMENT, READ_STATEMENTS
 from gentian_console.clusters.context import ClusterContext, default_cluster
 from gentian_console.documents import omit_empty
+from gentian_console.times import Window
 from plans import money
 from tenants.models import Stay
 from tenants.state import find_tenant
@@ -88,7 +90,7 @@ def still_to_issue(
     cluster = cluster or default_cluster()
     require(actor, READ_STATEMENTS, cluster=cluster)
     closed = [Month.parse(month) for month in Closing.objects.of(cluster).values_list("month", flat=True)]
-    months = [month for month in sorted(closed) if _may_have_unissued(cluster, month)]
+    months = _may_have_unissued(cluster, sorted(closed))
     next_to_close = first_open_month(cluster) or Month.present() + -1
     if next_to_close < Month.present():
         months.append(next_to_close)
@@ -103,12 +105,24 @@ def still_to_issue(
     return due
 
 
-def _may_have_unissued(cluster: ClusterContext, month: Month) -> bool:
-    """One query, which spares most closed months their drafts."""
-    stays = Stay.objects.filter(start__lt=month.window.end).exclude(end__lte=month.window.start)
-    adjusted = Adjustment.objects.filter(month=str(month))
-    was_there = Q(pk__in=stays.values("tenant")) | Q(pk__in=adjusted.values("tenant"))
-    return unissued_tenants(cluster, month).filter(was_there).exists()
+def _may_have_unissued(cluster: ClusterContext, months: list[Month]) -> list[Month]:
+    """Those in which a tenant with no statement was there, or has an adjustment. The rest are spared their drafts."""
+    of_cluster = Q(tenant__cluster=cluster.id)
+    issued = _tenants_by_month(IssuedStatement.objects.filter(of_cluster))
+    adjusted = _tenants_by_month(Adjustment.objects.filter(of_cluster))
+    stays = list(Stay.objects.filter(of_cluster).values_list("tenant", "start", "end"))
+
+    def was_there(window: Window) -> set[int]:
+        return {tenant for tenant, start, end in stays if start < window.end and (end is None or end > window.start)}
+
+    return [month for month in months if (was_there(month.window) | adjusted[str(month)]) - issued[str(month)]]
+
+
+def _tenants_by_month(entries: QuerySet[IssuedStatement] | QuerySet[Adjustment]) -> dict[str, set[int]]:
+    tenants = defaultdict(set)
+    for tenant, month in entries.values_list("tenant", "month"):
+        tenants[month].add(tenant)
+    return tenants
 
 
 def first_month(actor: Actor, name: str, *, cluster: ClusterContext | None = None) -> Month:

@@ -54,8 +54,6 @@ class Record:
     def add_on_intervals(self) -> list["BillingInterval"]:
         """By add-on, and then by time."""
         add_ons = {event.number: event.add_ons for event in self.events if event.add_ons}
-        if not add_ons:
-            return []
         parts = [
             piece._replace(plan=name, pieces=pieces, sku=sku, drifted=False)
             for stay in self.stays
@@ -118,7 +116,8 @@ def resolve(record: Record, window: Window, now: datetime) -> list[BillingInterv
 
 
 def resolve_add_ons(record: Record, window: Window, now: datetime) -> list[BillingInterval]:
-    return _inside(record.add_on_intervals, window, now)
+    has_any = any(event.add_ons for event in record.events)
+    return _inside(record.add_on_intervals, window, now) if has_any else []
 
 
 def _inside(intervals: list[BillingInterval], window: Window, now: datetime) -> list[BillingInterval]:

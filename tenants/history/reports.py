@@ -1,13 +1,12 @@
 """Reports, read from the record alone."""
 
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import OuterRef, Q, Subquery, TextField
-from django.db.models.functions import Cast
+from django.db.models import OuterRef, Q, QuerySet, Subquery, TextField
+from django.db.models.functions import Cast, Coalesce
 
 from gentian_console import times
 from gentian_console.access.actors import Actor
@@ -22,6 +21,7 @@ from tenants.state import find_tenant, require_observed
 from tenants.timing import OUTAGE
 
 MAX_DAYS = 3653
+_MAX_LISTED = 200
 _EVENT_COLUMNS = ("occurred_at", "from_plan", "to_plan", "product_sku", "drifted", "estimated", "number")
 
 
@@ -39,7 +39,7 @@ Tenants = Sequence[Tenant | TenantSummary]
 
 def tenant_report(actor: Actor, name: str, window: Window, *, cluster: ClusterContext | None = None) -> Report:
     cluster = cluster or default_cluster()
-    tenant = find_tenant(actor, name, cluster=cluster)
+    tenant = find_tenant(actor, name, whole=False, cluster=cluster)
     window.check_span(MAX_DAYS, "10 years")
     return reports(cluster, [tenant], window)[0]
 
@@ -78,27 +78,35 @@ def reports(cluster: ClusterContext, tenants: Tenants, window: Window) -> list[R
 
 
 def tenant_filter(cluster: ClusterContext, tenants: Tenants) -> Q:
-    """For several tenants, the whole cluster: that is faster than a long list of ids."""
-    return Q(tenant=tenants[0].pk) if len(tenants) == 1 else Q(tenant__cluster=cluster.id)
+    """For many tenants, the whole cluster: that is faster than a long list of ids."""
+    if len(tenants) > _MAX_LISTED:
+        return Q(tenant__cluster=cluster.id)
+    return Q(tenant__in=[tenant.pk for tenant in tenants])
 
 
 def records(
     cluster: ClusterContext, tenants: Tenants, now: datetime, window: Window | None = None
 ) -> dict[int, Record]:
-    """By the tenant's id, in three queries. Given a window, they hold good for that window alone."""
-    record_of: dict[int, Record] = defaultdict(Record)
+    """By the tenant's id. Given a window, they hold good for that window alone."""
+    record_of = records_without_events(cluster, tenants, now)
+    # As text, since nearly all are empty and decoding each would be much of a report's time.
+    events = events_of(cluster, tenants, window, "tenant", *_EVENT_COLUMNS, Cast("add_ons", TextField()))
+    for pk, *event, add_ons in events.order_by("number"):
+        event.append(() if add_ons == "[]" else [BilledAddOn._make(add_on) for add_on in json.loads(add_ons)])
+        if pk in record_of:
+            record_of[pk].events.append(Event._make(event))
+    return record_of
+
+
+def records_without_events(cluster: ClusterContext, tenants: Tenants, now: datetime) -> dict[int, Record]:
+    record_of = {tenant.pk: Record() for tenant in tenants}
     of_tenants = tenant_filter(cluster, tenants)
     for pk, *stay in models.Stay.objects.filter(of_tenants).values_list("tenant", *Stay._fields):
-        record_of[pk].stays.append(Stay(*stay))
-    events = models.PlanEvent.objects.filter(of_tenants).order_by("number")
-    if window:
-        events = events.filter(_bearing_on(window, cluster, tenants))
-    # As text, since nearly all are empty and decoding each would be much of a report's time.
-    for pk, *event, add_ons in events.values_list("tenant", *_EVENT_COLUMNS, Cast("add_ons", TextField())):
-        event.append(() if add_ons == "[]" else [BilledAddOn._make(add_on) for add_on in json.loads(add_ons)])
-        record_of[pk].events.append(Event._make(event))
+        if pk in record_of:
+            record_of[pk].stays.append(Stay(*stay))
     for pk, start, end in models.UnknownStretch.objects.filter(of_tenants).values_list("tenant", "start", "end"):
-        record_of[pk].unknown.append((start, end))
+        if pk in record_of:
+            record_of[pk].unknown.append((start, end))
     for tenant in tenants:
         if tenant.uid and tenant.confirmed_at and now - tenant.confirmed_at > OUTAGE:
             # Until the cluster answers again, nobody knows what it enforces.
@@ -106,11 +114,23 @@ def records(
     return record_of
 
 
-def _bearing_on(window: Window, cluster: ClusterContext, tenants: Tenants) -> Q:
-    """Events in the window and at its ends, the last one before it, and the first, which names the plan before all."""
-    rows = Tenant.objects.filter(pk=tenants[0].pk) if len(tenants) == 1 else Tenant.objects.of(cluster)
-    earlier = models.PlanEvent.objects.filter(tenant=OuterRef("pk"), occurred_at__lt=window.start).order_by("-number")
-    last_before = Q(pk__in=rows.values_list(Subquery(earlier.values("pk")[:1])))
+def events_of(cluster: ClusterContext, tenants: Tenants, window: Window | None, *columns: str | Cast) -> QuerySet[Any]:
+    """Given a window: the events in it and at its ends, and for each tenant the one that says how it began."""
+    events = models.PlanEvent.objects.filter(tenant_filter(cluster, tenants))
+    if window is None:
+        return events.values_list(*columns)
+    # With a subquery or with OR, PostgreSQL would read every event.
     inside = Q(occurred_at__range=(window.start, window.end))
-    first_of_all = Q(occurred_at__gt=window.end, number__lte=1)
-    return inside | last_before | first_of_all
+    ids = [pk for (pk,) in _opening_events(cluster, tenants, window) if pk]
+    opening = models.PlanEvent.objects.filter(~inside, pk__in=ids)
+    return events.filter(inside).values_list(*columns).union(opening.values_list(*columns), all=True)
+
+
+def _opening_events(cluster: ClusterContext, tenants: Tenants, window: Window) -> QuerySet[Any]:
+    """The last one before the window. With none, the first of all, which names the plan before it."""
+    rows = Tenant.objects.of(cluster)
+    if len(tenants) <= _MAX_LISTED:
+        rows = rows.filter(pk__in=[tenant.pk for tenant in tenants])
+    own = models.PlanEvent.objects.filter(tenant=OuterRef("pk")).values("pk")
+    last_before = own.filter(occurred_at__lt=window.start).order_by("-number")[:1]
+    return rows.values_list(Coalesce(Subquery(last_before), Subquery(own.order_by("number")[:1])))

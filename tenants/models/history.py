@@ -51,3 +51,4 @@ class PlanEvent(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "number"], name="event_once")]
+        indexes = [models.Index(fields=["occurred_at"], name="events_by_time")]
