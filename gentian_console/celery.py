@@ -10,7 +10,7 @@ from celery.signals import worker_init
 from django.conf import settings
 from django.db import close_old_connections
 
-from gentian_console import database
+from gentian_console import database, garbage
 from gentian_console.cluster_settings import ClusterSettings, all_settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gentian_console.settings")  # for `celery -A gentian_console`
@@ -56,11 +56,13 @@ def beat_schedule() -> dict[str, Any]:
 
 
 def _jobs_of(cluster: ClusterSettings) -> dict[str, Any]:
+    # With direct pushes, only those from before a change of the setting are left to follow.
+    following = timedelta(seconds=20) if cluster.GENTIAN_GIT_FLOW == "pull-request" else timedelta(minutes=5)
     jobs = {
-        "pass": _every("tenants.tasks.full_pass", timedelta(minutes=1)),
+        "pass": _every("tenants.tasks.scheduled_pass", timedelta(minutes=1)),
         "prune": _every("tenants.tasks.prune", timedelta(hours=6)),
         "schedules": _every("tenants.changes.tasks.run_schedules", timedelta(seconds=10)),
-        "pull requests": _every("tenants.changes.tasks.follow_pull_requests", timedelta(seconds=20)),
+        "pull requests": _every("tenants.changes.tasks.follow_pull_requests", following),
         "conditions": _every("tenants.tasks.tell_conditions", timedelta(seconds=30)),
     }
     if settings.GENTIAN_REQUESTS:
@@ -81,8 +83,9 @@ app.set_default()
 
 
 @worker_init.connect  # type: ignore[untyped-decorator]
-def _migrate(**kwargs: Any) -> None:
+def _prepare_worker(**kwargs: Any) -> None:
     """A new worker may be up before the new web."""
+    garbage.collect_less_often()
     if settings.GENTIAN_BROKER_URL:  # with none, this worker is inside `serve`, which has migrated
         from gentian_console.clusters import registry  # this module loads before the apps do
 

@@ -4,7 +4,6 @@ import hashlib
 import io
 import json
 from collections.abc import Callable, Iterable
-from copy import deepcopy
 from functools import lru_cache
 from typing import Any
 
@@ -62,20 +61,21 @@ def load_all(content: bytes | str, source: str) -> list[Any]:
     if len(content) > MAX_BYTES:
         raise Unreadable(source, "is larger than 1 MiB")
     if len(content) >= 4096:
-        return _parse(content, source)
+        return list(json.loads(_as_json(content, source)))
     try:
-        # Parsing is much of the cost of a move, which reads the same few small files again and again.
-        return deepcopy(_remembered(content, ""))
+        # Parsing is much of the cost of a write, which reads the same small files again and again.
+        encoded = content.encode(errors="surrogatepass") if isinstance(content, str) else content
+        return list(json.loads(_remembered(encoded, "")))
     except Unreadable as error:
         raise Unreadable(source, error.cause, error.line) from error
 
 
-def _parse(content: bytes | str, source: str) -> list[Any]:
+def _as_json(content: bytes | str, source: str) -> str:
     try:
         yaml = _reader()
         yaml.parser.get_event = _Limits(yaml.parser.get_event, source, min(MAX_VALUES, 1000 + 10 * len(content)))
         parsed = [document for document in yaml.load_all(content) if document is not None]
-        return list(json.loads(json.dumps(parsed, allow_nan=False)))  # as Kubernetes does
+        return json.dumps(parsed, allow_nan=False)  # as Kubernetes does
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise Unreadable(source, str(error.problem or error.context), mark and mark.line + 1) from error
@@ -85,7 +85,7 @@ def _parse(content: bytes | str, source: str) -> list[Any]:
         raise Unreadable(source, f"holds a value that JSON cannot, such as .nan or a !!tag ({error})") from error
 
 
-_remembered = lru_cache(maxsize=4096)(_parse)
+_remembered = lru_cache(maxsize=16384)(_as_json)
 
 
 def load(content: bytes | str, source: str) -> Document:

@@ -5,8 +5,11 @@ import sys
 
 from django.core.exceptions import ImproperlyConfigured
 
+from gentian_console import garbage
+
 
 def main() -> None:
+    garbage.collect_less_often()
     from django.conf import settings
     from django.core.management import execute_from_command_line
 

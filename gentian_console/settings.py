@@ -318,7 +318,7 @@ CELERY_BROKER_URL = GENTIAN_BROKER_URL or "memory://localhost"
 CELERY_BROKER_TRANSPORT_OPTIONS = (
     {"socket_connect_timeout": 2, "socket_timeout": 10, "max_retries": 0}
     if GENTIAN_BROKER_URL
-    else {"polling_interval": 0.1}
+    else {"polling_interval": 1}  # only the schedule uses it
 )
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None  # a worker waits for the broker for as long as it takes
 CELERY_BEAT_SCHEDULER = "gentian_console.celery:Scheduler"  # the slots follow from the clock, so it stores nothing

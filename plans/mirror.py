@@ -1,6 +1,11 @@
 """Keeps a cluster's catalog, notice and component defaults in the database."""
 
+import json
 from collections.abc import Collection
+from functools import lru_cache
+
+from django.db.models import TextField
+from django.db.models.functions import Cast
 
 from gentian_console.clusters.context import ClusterContext
 from gentian_console.documents import Document, Unreadable
@@ -14,14 +19,26 @@ from plans.notice import Notice
 from plans.plan import read_spec
 from plans.seed import read_seed
 
+_Rows = tuple[tuple[str, str | None, str], ...]  # each one's name, spec as JSON, and problem
+
 
 def stored_catalog(cluster: ClusterContext) -> Catalog:
-    plans, add_ons = list(CatalogPlan.objects.of(cluster)), list(CatalogAddOn.objects.of(cluster))
+    columns = ("name", Cast("spec", TextField()), "problem")
+    plans = tuple(CatalogPlan.objects.of(cluster).values_list(*columns))
+    add_ons = tuple(CatalogAddOn.objects.of(cluster).values_list(*columns))
+    return _catalog_of(plans, add_ons)
+
+
+@lru_cache(maxsize=128)  # nearly every request reads it, and it rarely changes
+def _catalog_of(plans: _Rows, add_ons: _Rows) -> Catalog:
+    def specs(rows: _Rows) -> list[tuple[str, Document]]:
+        return [(name, spec) for name, text, _ in rows if text and (spec := json.loads(text))]
+
     return Catalog(
-        (read_spec(row.name, row.spec) for row in plans if row.spec),
-        {row.name: row.problem for row in plans if row.problem},
-        add_ons=(add_on.read_spec(row.name, row.spec) for row in add_ons if row.spec),
-        add_on_problems={row.name: row.problem for row in add_ons if row.problem},
+        (read_spec(name, spec) for name, spec in specs(plans)),
+        {name: problem for name, _, problem in plans if problem},
+        add_ons=(add_on.read_spec(name, spec) for name, spec in specs(add_ons)),
+        add_on_problems={name: problem for name, _, problem in add_ons if problem},
     )
 
 

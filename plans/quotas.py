@@ -80,6 +80,8 @@ def foreign_in(quotas: object) -> Document:
 
 
 def _is_meant_for_us(name: str) -> bool:
+    if name in FIELDS:
+        return True
     if name.startswith("runs"):  # Gentian OS's, for another namespace
         return False
     is_misspelt = get_close_matches(name.lower(), [field.lower() for field in FIELDS], cutoff=0.82)

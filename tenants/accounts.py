@@ -16,8 +16,9 @@ from tenants.models import BillingAccount, Membership, MirrorState, Tenant
 def accounts_now(cluster: ClusterContext) -> dict[int, BillingAccount]:
     """By the tenant's id."""
     begun = Membership.objects.filter(tenant__cluster=cluster.id, start__lte=times.now())
-    latest = {row.tenant_id: row.account for row in begun.select_related("account").order_by("start")}
-    return {tenant: account for tenant, account in latest.items() if account}
+    latest = dict(begun.order_by("start").values_list("tenant", "account"))
+    accounts = BillingAccount.objects.in_bulk(set(latest.values()))
+    return {tenant: accounts[name] for tenant, name in latest.items() if name}
 
 
 def tenants_in(accounts: Collection[str]) -> dict[str, list[str]]:

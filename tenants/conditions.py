@@ -2,26 +2,32 @@
 
 from typing import Any
 
+from django.db.models import F
+
 from gentian_console import readable
 from gentian_console.clusters.context import ClusterContext
 from gentian_console.names import join_names
 from gentian_console.notifications import events, outbox
-from tenants.models import Tenant
-from tenants.state import State, privileged_states
+from tenants.remembered import Remembered
+from tenants.state import State
+
+Conditions = dict[events.EventType, dict[str, Any]]  # those that hold for a tenant, each with its message
+
+_conditions: Remembered[Conditions] = Remembered("blocked", "last_event__drifted")
 
 
 def tell_conditions(cluster: ClusterContext) -> None:
     if not outbox.is_in_use():
         return
-    tenants = Tenant.objects.of(cluster).current().select_related("last_event").defer("consumers")
-    states = privileged_states(cluster, tenants)
-    tests = {events.NEARLY_FULL: _nearly_full, events.BLOCKED: _blocked, events.STUCK: _stuck, events.DRIFTED: _drifted}
-    for event, test in tests.items():
-        standing = {}
-        for state in states:
-            if words := test(state):
-                standing[str(state.row.pk)] = {"tenant": state.row.name, "path": f"/tenants/{state.row.name}", **words}
+    of_tenants = _conditions.of(cluster, _conditions_of, fresh=[F("pk")])
+    for event in _TESTS:
+        standing = {str(pk): conditions[event] for conditions, (pk,) in of_tenants if event in conditions}
         outbox.announce_once(event, cluster, standing)
+
+
+def _conditions_of(state: State) -> Conditions:
+    about = {"tenant": state.row.name, "path": f"/tenants/{state.row.name}"}
+    return {event: about | words for event, test in _TESTS.items() if (words := test(state))}
 
 
 def _nearly_full(state: State) -> dict[str, Any] | None:
@@ -57,3 +63,6 @@ def _drifted(state: State) -> dict[str, Any] | None:
     if not (state.row.last_event and state.row.last_event.drifted):
         return None
     return {"title": f"The ceiling of {state.row.name} differs from its plan", "text": "It is billed for the plan."}
+
+
+_TESTS = {events.NEARLY_FULL: _nearly_full, events.BLOCKED: _blocked, events.STUCK: _stuck, events.DRIFTED: _drifted}

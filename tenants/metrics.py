@@ -19,7 +19,7 @@ from tenants.state import State, cluster_states
 
 _GAUGES = {
     "tenant_fullness": "Committed over ceiling.",
-    "last_pass_age_seconds": "Since each was last read in full.",
+    "last_pass_age_seconds": "Since each was last read or confirmed for all tenants.",
     "branch_held": "1 while a rewound branch waits for `sync --confirm`.",
     "clock_wrong": "1 while the clock differs from the API server's.",
     "delivery_backlog": "Rows not in the tenant's own database.",

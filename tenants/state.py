@@ -31,6 +31,7 @@ from tenants.timing import STUCK
 
 NEARLY_FULL_RATIO = Decimal("0.85")
 
+_IDENTITY = ("cluster", "name", "released_at", "uid", "confirmed_at")  # and how far its record reaches
 _GIT_PROBLEM = "The tenant's files in the deployments repository need the platform team's attention."
 _HELD = "A change in git is held until the platform team has looked at it. The ceiling and the bill stay as they were."
 _CLOCK_PROBLEM = "The console's clock is wrong, so these figures are not renewed. The quota stays in force."
@@ -277,7 +278,7 @@ def find_tenant(
         tenants = tenants.filter(name=archived[1], pk=int(archived[2])).exclude(released_at=None)
     else:
         tenants = tenants.named().filter(name=one_line(name))
-    tenants = tenants.select_related("folder", "last_event") if whole else tenants.only("pk")
+    tenants = tenants.select_related("folder", "last_event") if whole else tenants.only(*_IDENTITY)
     if tenant := tenants.first():
         return tenant
     require_observed(MirrorState.load(cluster))

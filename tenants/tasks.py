@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from threading import Event, Lock
+from threading import Lock
 
 from celery import shared_task
 from django.conf import settings
@@ -16,14 +16,13 @@ from gentian_console.errors import Refusal, Unavailable
 from gentian_console.locks import shared_lock
 from tenants import conditions
 from tenants.capacity import advice
-from tenants.cluster import passes
+from tenants.cluster import catch_up, passes
 from tenants.history import delivery, retention
 
 log = logging.getLogger(__name__)
 
-# Set by `serve`. Without a worker in this process, the in-memory broker would only fill up.
-worker_is_embedded = Event()
-
+# With no broker, `serve` sets this to what reaches its jobs. It takes a cluster's name, and a tenant's or None.
+tell_embedded_worker: Callable[[str, str | None], None] | None = None
 
 _waiting: dict[tuple[str, str], set[str | None]] = {}  # by job and cluster, while it runs: what it is asked for next
 _waiting_lock = Lock()
@@ -53,7 +52,7 @@ def _run(job: Callable[..., object], cluster: str | None) -> None:
     _in_turn(job.__name__, cluster, lambda _: _run_now(job, cluster))
 
 
-def _run_pass(cluster: str | None, tenant: str | None = None) -> None:
+def run_pass(cluster: str | None, tenant: str | None = None) -> None:
     _in_turn("pass", cluster, lambda tenants: _run_now(partial(passes.run_several, tenants), cluster), tenant)
 
 
@@ -90,13 +89,18 @@ def tell_conditions(cluster: str | None = None) -> None:
 
 
 @shared_task  # type: ignore[untyped-decorator]
+def scheduled_pass(cluster: str | None = None) -> None:
+    _run(catch_up.catch_up, cluster)
+
+
+@shared_task  # type: ignore[untyped-decorator]
 def full_pass(cluster: str | None = None) -> None:
-    _run_pass(cluster)
+    run_pass(cluster)
 
 
 @shared_task  # type: ignore[untyped-decorator]
 def tenant_pass(tenant: str, cluster: str | None = None) -> None:
-    _run_pass(cluster, tenant)
+    run_pass(cluster, tenant)
 
 
 @shared_task  # type: ignore[untyped-decorator]
@@ -112,7 +116,7 @@ def prune(cluster: str | None = None) -> None:
 @shared_task  # type: ignore[untyped-decorator]
 def first_pass(cluster: str | None = None) -> None:
     """At start, so that nobody waits for the schedule."""
-    _run_now(passes.run, cluster)
+    _run(catch_up.catch_up, cluster)
     if settings.GENTIAN_SAMPLER_ENABLED:
         _run(passes.sample, cluster)
         _run(advice.refresh_peaks, cluster)
@@ -130,9 +134,14 @@ def deliver(cluster: str | None = None) -> None:
 
 def enqueue_reconcile(cluster: ClusterContext, tenant: str | None = None) -> None:
     """After a write. If no worker can be told, the write stands, and the next scheduled pass does the same."""
-    if not (settings.GENTIAN_BROKER_URL or worker_is_embedded.is_set()):
-        return
-    job = tenant_pass.s(tenant, cluster.name) if tenant else full_pass.s(cluster.name)
+    if settings.GENTIAN_BROKER_URL:
+        _enqueue(cluster.name, tenant)
+    elif tell_embedded_worker:
+        tell_embedded_worker(cluster.name, tenant)
+
+
+def _enqueue(cluster: str, tenant: str | None) -> None:
+    job = tenant_pass.s(tenant, cluster) if tenant else full_pass.s(cluster)
     try:
         job.apply_async(retry=False)
     except OperationalError as error:

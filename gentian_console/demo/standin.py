@@ -4,17 +4,17 @@ import json
 import sqlite3
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
 
 from django.conf import settings
 
 from gentian_console import times
-from gentian_console.documents import Document, dig, merged
+from gentian_console.documents import Document, dig, merged, version_of
 from gentian_console.kube import pods
 from gentian_console.kube.admission import NEWEST_MINOR
-from gentian_console.kube.client import FIELD_MANAGER, ClusterIdentity, Outdated, Rejected
+from gentian_console.kube.client import FIELD_MANAGER, Changes, ClusterIdentity, Outdated, Rejected
 from gentian_console.kube.kinds import CLAIM, NAMESPACE, POD, QUOTA, Kind
 from gentian_console.kube.quantity import ZERO, format_quantities, total
 from gentian_console.resources import amount_of
@@ -56,6 +56,13 @@ class StandIn:
             before = now
             time.sleep(1)
 
+    def latest_version(self, kind: Kind) -> str:
+        """It keeps no history, so its version holds a digest of each object."""
+        return json.dumps({raw["metadata"]["uid"]: [*_address(raw), version_of(raw)] for raw in self.list(kind)})
+
+    def changes_since(self, versions: Mapping[Kind, str]) -> dict[Kind, Changes]:
+        return {kind: _changes(version, self.latest_version(kind)) for kind, version in versions.items()}
+
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Document | None:
         with _store(self.file) as store:
             return store.one(kind, name, namespace)
@@ -94,6 +101,16 @@ class StandIn:
             live = store.one(kind, name, namespace)
             if live and live["metadata"]["uid"] == uid and version in ("", live["metadata"]["resourceVersion"]):
                 store.remove(kind, live)
+
+
+def _changes(old_version: str, new_version: str) -> Changes:
+    before, now = json.loads(old_version), json.loads(new_version)
+    events = []
+    for uid, (name, namespace, _) in (before | now).items():
+        if before.get(uid) != now.get(uid):
+            event = "ADDED" if uid not in before else "MODIFIED" if uid in now else "DELETED"
+            events.append((event, {"name": name, "namespace": namespace}))
+    return Changes(new_version, events)
 
 
 def _address(body: Document) -> tuple[str, str | None]:

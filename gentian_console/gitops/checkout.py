@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
+from itertools import accumulate, islice
 from pathlib import Path
 
 from django.conf import settings
@@ -59,13 +60,15 @@ class Checkout:
 
     def path(self, path: str) -> Path:
         """A place in the clone. Links are refused, since they could lead out of it."""
-        place = self.root / path
-        if os.path.realpath(place) != str(place):
+        steps = path.split("/")
+        # Not realpath, which would look at every folder above the clone too, for each of thousands of files.
+        on_the_way = islice(accumulate(steps, "{}/{}".format, initial=str(self.root)), 1, None)
+        if path.startswith("/") or ".." in steps or any(map(os.path.islink, on_the_way)):
             raise Unreadable(path, "is a symbolic link, or lies behind one")
-        return place
+        return self.root / path
 
     def exists(self, path: str) -> bool:
-        return os.path.lexists(self.root / path)
+        return os.path.lexists(f"{self.root}/{path}")
 
     def read(self, path: str) -> bytes:
         place = self.path(path)

@@ -34,6 +34,13 @@ def read(repository: Repository, *, had_commits: bool = False) -> Iterator[Check
         yield _checkout(repository, "reader", had_commits)
 
 
+def remote_head(repository: Repository) -> str:
+    """The branch's commit, or nothing. It needs no clone, and so costs a tenth of a read."""
+    remote, ref = str(repository.url or repository.embedded_path), f"refs/heads/{repository.branch}"
+    listing = git.run_remote(repository.settings, repository.clones_folder, "ls-remote", "--heads", "--", remote, ref)
+    return next((commit for commit, name in map(str.split, listing.splitlines()) if name == ref), "")
+
+
 def preview(repository: Repository, edit: Callable[[Checkout], T], *, had_commits: bool = False) -> T:
     """Runs an edit that is never pushed."""
     with _place_in_queue(repository), file_lock("preview", QUEUE_TIMEOUT_SECONDS, scope=repository.scope):

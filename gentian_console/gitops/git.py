@@ -67,7 +67,8 @@ def _execute(folder: Path, args: tuple[str, ...], stdin: str, env: dict[str, str
     # GitPython can add to the environment, but not take from it.
     own = _environment() | env
     inherited = [name for name in os.environ if re.match("GIT_(?!SSL_)", name) and name not in own]
-    command = ["env", *(f"-u{name}" for name in inherited), "git", *args]
+    unset = ["env", *(f"-u{name}" for name in inherited)] if inherited else []
+    command = [*unset, "git", *args]
     started = Git(folder).execute(command, istream=subprocess.PIPE, as_process=True, env=own, start_new_session=True)
     process = cast(subprocess.Popen[bytes], started.proc)
     try:

@@ -7,6 +7,7 @@ import secrets
 import shutil
 import subprocess
 from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -18,12 +19,13 @@ from django.utils.module_loading import import_string
 from gentian_console import documents
 from gentian_console.documents import Document, Unreadable, dig
 from gentian_console.errors import Refusal, Unavailable
-from gentian_console.gitops import kustomization
+from gentian_console.gitops import generated_yaml, kustomization
 from gentian_console.gitops.checkout import Checkout
 from gentian_console.names import one_line
 
 TIMEOUT_SECONDS = 30
 FOLDERS_PER_RUN = 50
+RUNS_AT_ONCE = 2
 _PLAIN_FIELDS = {"apiVersion", "kind", "resources", "components", "patches", "patchesStrategicMerge", "labels"}
 
 Rendered = Mapping[str, list[Document]]  # by folder
@@ -55,7 +57,7 @@ def render(checkout: Checkout, folder: str) -> list[Document]:
 
 
 def build(checkout: Checkout, folder: str) -> list[Document]:
-    return _run(checkout, checkout.path(folder), folder)
+    return documents.load_all(_run(checkout, checkout.path(folder), folder), f"the render of {folder}")
 
 
 def render_ahead(checkout: Checkout, folders: Collection[str]) -> Rendered:
@@ -66,10 +68,12 @@ def render_ahead(checkout: Checkout, folders: Collection[str]) -> Rendered:
     if len(folders) < 2 or import_string(settings.RENDER_BACKEND) is not build:
         return {}
     plain = [folder for folder in folders if _is_plain(checkout, folder)]
+    batches = [plain[first : first + FOLDERS_PER_RUN] for first in range(0, len(plain) - 1, FOLDERS_PER_RUN)]
     rendered: dict[str, list[Document]] = {}
-    for first in range(0, len(plain) - 1, FOLDERS_PER_RUN):
-        with suppress(RenderError, NoKustomize, Unreadable):
-            rendered |= _together(checkout, plain[first : first + FOLDERS_PER_RUN])
+    with ThreadPoolExecutor(RUNS_AT_ONCE) as threads:
+        for run in [threads.submit(_together, checkout, batch) for batch in batches]:
+            with suppress(RenderError, NoKustomize, Unreadable):
+                rendered |= run.result()
     return rendered
 
 
@@ -99,11 +103,11 @@ def _together(checkout: Checkout, folders: list[str]) -> dict[str, list[Document
             resources += [os.path.relpath(checkout.path(folder), place), f"{number}.yaml"]
         listing = {"resources": resources, "sortOptions": {"order": "fifo"}}
         (place / "kustomization.yaml").write_text(json.dumps(listing))
-        output = iter(_run(checkout, place, "several folders"))
+        output = iter(generated_yaml.load_all(_run(checkout, place, "several folders")))
     return {folder: list(takewhile(lambda raw: dig(raw, "kind") != end, output)) for folder in folders}
 
 
-def _run(checkout: Checkout, place: Path, title: str) -> list[Document]:
+def _run(checkout: Checkout, place: Path, title: str) -> bytes:
     if not (program := command()):
         raise NoKustomize
     # Rendering needs neither a cluster nor the console's secrets.
@@ -117,4 +121,4 @@ def _run(checkout: Checkout, place: Path, title: str) -> list[Document]:
         lines = [line for line in done.stderr.decode(errors="replace").splitlines() if line[:1] != "#"]
         cause = one_line(" ".join(lines).replace(f"{checkout.root}/", "")).removeprefix("Error: ")
         raise RenderError(f"kustomize cannot render {title}: {cause[:600]}")
-    return documents.load_all(done.stdout, f"the render of {title}")
+    return done.stdout

@@ -1,11 +1,11 @@
 """A real API server. The client's exceptions become ours here."""
 
-import json
 import logging
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -13,6 +13,7 @@ from functools import cache
 from typing import Any
 from urllib.parse import quote
 
+import orjson
 from django.conf import settings
 from kubernetes import client, config
 from urllib3.exceptions import HTTPError, MaxRetryError, SSLError
@@ -21,7 +22,16 @@ from yaml import YAMLError
 
 from gentian_console.documents import Document
 from gentian_console.kube.admission import NEWEST_MINOR
-from gentian_console.kube.client import FIELD_MANAGER, ClusterError, ClusterIdentity, NotServed, Outdated, Rejected
+from gentian_console.kube.client import (
+    FIELD_MANAGER,
+    Changes,
+    ClusterError,
+    ClusterIdentity,
+    LostTrack,
+    NotServed,
+    Outdated,
+    Rejected,
+)
 from gentian_console.kube.kinds import NAMESPACE, Kind
 
 log = logging.getLogger(__name__)
@@ -31,6 +41,9 @@ WATCH_SECONDS = 300
 CONNECT_SECONDS = 3
 READ_SECONDS = 15
 RETRY_DEADLINE_SECONDS = 10
+REPLAY_SECONDS = 1  # the server sends past changes at once, and never says that it has sent them all
+MAX_REPLAYED = 1000  # of one kind. With more, some may not have been sent within that time
+_METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 
 
 class _Missing(Rejected):
@@ -45,6 +58,7 @@ class _Request:
     body: Document | None = None
     content_type: str = "application/json"
     read_seconds: int = READ_SECONDS
+    accept: str = "application/json"
 
 
 def connect(kubeconfig: str = "", context: str = "") -> "ApiServer":
@@ -75,7 +89,7 @@ def _load_client(kubeconfig: str, context: str) -> client.ApiClient:
         raise ClusterError(f"{source} does not name a readable kubeconfig with {wanted}.") from error
     # One retry covers a kept-alive connection that the server has closed.
     configuration.retries = Retry(total=1, connect=0, respect_retry_after_header=False)
-    configuration.connection_pool_maxsize = 16
+    configuration.connection_pool_maxsize = 24  # `changes_since` takes one for each kind
     return client.ApiClient(configuration)
 
 
@@ -109,26 +123,67 @@ class ApiServer:
     ) -> Iterator[Document]:
         query = {"limit": str(PAGE_SIZE), "labelSelector": labels, "fieldSelector": fields}
         while True:
-            try:
-                page = self._call("GET", kind.path(namespace), query)
-            except _Missing:
-                raise NotServed(kind) from None
+            page = self._page(kind, namespace, query)
             yield from page["items"] or []
             if not page["metadata"].get("continue"):
                 return
             query["continue"] = page["metadata"]["continue"]
 
+    def _page(self, kind: Kind, namespace: str | None, query: dict[str, str]) -> Document:
+        try:
+            return self._call("GET", kind.path(namespace), query)
+        except _Missing:
+            raise NotServed(kind) from None
+
     def watch(self, kind: Kind, fields: str = "") -> Iterator[tuple[str, Document]]:
         # From whatever the server has cached. Asking for its latest state can time out while nothing is written.
-        query = {"watch": "true", "resourceVersion": "0", "timeoutSeconds": str(WATCH_SECONDS), "fieldSelector": fields}
+        # A list, since a watch can give both the present objects and bookmarks only with a recent etcd.
+        present = self._page(kind, None, {"resourceVersion": "0", "fieldSelector": fields})
+        version = present["metadata"]["resourceVersion"]
+        yield from (("ADDED", raw) for raw in present.pop("items") or [])
+        while True:
+            began = time.monotonic()
+            query = {"resourceVersion": version, "fieldSelector": fields, "allowWatchBookmarks": "true"}
+            for event, raw in self._stream(kind, query, WATCH_SECONDS):
+                version = raw["metadata"]["resourceVersion"]  # the next connection goes on from here
+                if event != "BOOKMARK":
+                    yield event, raw
+            if time.monotonic() - began < WATCH_SECONDS / 2:
+                return  # it was cut short, so the caller should pause before it tries again
+
+    def latest_version(self, kind: Kind) -> str:
+        return str(self._page(kind, None, {"limit": "1"})["metadata"]["resourceVersion"])
+
+    def changes_since(self, versions: Mapping[Kind, str]) -> dict[Kind, Changes]:
+        kind, version = next(iter(versions.items()))
+        # A watch from a version that is yet to come would say that nothing has changed.
+        if int(self.latest_version(kind)) < int(version):
+            raise LostTrack("The cluster has been restored to an earlier state.")
+        with ThreadPoolExecutor(len(versions)) as threads:
+            return dict(zip(versions, threads.map(self._replay, versions, versions.values()), strict=True))
+
+    def _replay(self, kind: Kind, version: str) -> Changes:
+        events = []
+        for event, raw in self._stream(kind, {"resourceVersion": version}, REPLAY_SECONDS, _METADATA_ONLY):
+            version = raw["metadata"]["resourceVersion"]
+            events.append((event, raw["metadata"]))
+            if len(events) > MAX_REPLAYED:
+                raise LostTrack(f"The cluster has had over {MAX_REPLAYED} changes to {kind.plural}.")
+        return Changes(version, events)
+
+    def _stream(
+        self, kind: Kind, query: dict[str, str], seconds: int, accept: str = "application/json"
+    ) -> Iterator[tuple[str, Document]]:
+        query = query | {"watch": "true", "timeoutSeconds": str(seconds)}
+        request = _Request("GET", kind.path(), query, read_seconds=seconds + READ_SECONDS, accept=accept)
         with _reaching("WATCH", kind.path(), logging.DEBUG):
-            response = self._send(_Request("GET", kind.path(), query, read_seconds=WATCH_SECONDS + READ_SECONDS))
+            response = self._send(request)
             if response.status != 200:
                 _answer("GET", response.status, response.read())
             with closing(response.response) as lines:
-                for event in map(json.loads, lines):
+                for event in map(orjson.loads, lines):
                     if event["type"] == "ERROR":  # such as 410, when the server has dropped changes that we missed
-                        raise ClusterError(f"The cluster ended the watch: {event['object'].get('message')}")
+                        raise LostTrack(f"The cluster ended the watch: {event['object'].get('message')}")
                     yield event["type"], event["object"]
 
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Document | None:
@@ -210,7 +265,7 @@ class ApiServer:
             request.method,
             request.path,
             query_params=[(key, value) for key, value in (request.query or {}).items() if value],
-            header_params={"Accept": "application/json", "Content-Type": request.content_type},
+            header_params={"Accept": request.accept, "Content-Type": request.content_type},
             body=request.body,
             auth_settings=["BearerToken"],
         )
@@ -229,14 +284,14 @@ def _seconds_until_retry(method: str, response: Any) -> int | None:
 def _reaching(method: str, path: str, level: int) -> Iterator[None]:
     try:
         yield
-    except (HTTPError, client.ApiException, OSError, json.JSONDecodeError) as error:
+    except (HTTPError, client.ApiException, OSError, orjson.JSONDecodeError) as error:
         log.log(level, "%s %s failed: %s", method, path, error)
         raise ClusterError("The cluster's API server does not answer.") from error
 
 
 def _answer(method: str, status: int, content: bytes) -> Document:
     try:
-        answer: Document = json.loads(content)
+        answer: Document = orjson.loads(content)
     except ValueError:
         if status < 300:
             raise ClusterError("What answers at the cluster's address is not an API server.") from None

@@ -1,10 +1,10 @@
 """The interface to a cluster. Objects cross it as plain JSON."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from gentian_console.documents import Document
 from gentian_console.errors import Unavailable
@@ -33,6 +33,15 @@ class Rejected(ClusterError):
 
 class Outdated(Rejected):
     """Someone else wrote the object first."""
+
+
+class LostTrack(ClusterError):
+    """The cluster cannot tell all that has changed since a version."""
+
+
+class Changes(NamedTuple):
+    version: str  # to ask from next time
+    events: Sequence[tuple[str, Document]]  # ADDED, MODIFIED or DELETED, and the object's metadata
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,13 @@ class KubernetesClient(Protocol):
         """
 
     def watch(self, kind: Kind, fields: str = "") -> Iterator[tuple[str, Document]]:
-        """Every object as ADDED, and then each change. It ends after some minutes, or raises."""
+        """Every object as ADDED, and then each change. It may end or raise, and is then begun anew."""
+
+    def latest_version(self, kind: Kind) -> str:
+        """Marks this moment, for `changes_since`."""
+
+    def changes_since(self, versions: Mapping[Kind, str]) -> dict[Kind, Changes]:
+        """All that has happened to each kind. Raises LostTrack where that is too much, or too long ago."""
 
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Document | None: ...
 

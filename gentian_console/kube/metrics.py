@@ -8,7 +8,7 @@ from typing import Protocol
 from gentian_console.documents import Document
 from gentian_console.kube.client import ClusterError, KubernetesClient
 from gentian_console.kube.kinds import POD_METRICS
-from gentian_console.kube.quantity import Amounts, QuantityError, parse, total
+from gentian_console.kube.quantity import Amounts, QuantityError, format_quantities, parse, total
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,9 @@ class Actual:
     @classmethod
     def absent(cls, reason: str) -> "Actual":
         return cls(None, f"unavailable: {reason}")
+
+    def stored(self) -> dict[str, str] | None:
+        return format_quantities(self.amounts) if self.amounts else None
 
 
 class ActualSource(Protocol):

@@ -20,6 +20,9 @@ from gentian_console.resources import (
     resource_for,
 )
 
+# What reading an object of an unexpected shape can raise. QuantityError is a ValueError.
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
+
 
 def stated(resources: Document | None) -> Amounts:
     """The CPU and memory of a `resources` block, under their quota keys."""

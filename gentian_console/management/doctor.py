@@ -59,9 +59,12 @@ def _broker(cluster: ClusterContext) -> str:
 def _rights(cluster: ClusterContext) -> str:
     if settings.DEMO:
         return "the demo's stand-in"
-    if lacking := permissions.missing(cluster):
+    if lacking := permissions.missing(cluster, permissions.needed(cluster)):
         raise Refusal(f"The console's account may not: {', '.join(lacking)}.")
-    return f"enough for {cluster.mode} mode"
+    enough = f"enough for {cluster.mode} mode"
+    if lacking := permissions.missing(cluster, permissions.for_speed(cluster)):
+        return f"{enough}; each minute's pass lists everything, since the account may not: {', '.join(lacking)}"
+    return enough
 
 
 def _binding(cluster: ClusterContext) -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from gentian_console.times import Window
@@ -26,8 +27,9 @@ class Series:
     values: Sequence[float | None]
 
 
+@lru_cache(maxsize=4096)  # a page's figures share their moments
 def _utc(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M:%S}"  # Plotly knows no time zones, and shows what it is given
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S}"  # Plotly knows no time zones, and shows what it is given
 
 
 def with_gaps(buckets: Iterable[tuple[int, Item]]) -> Iterator[tuple[Item, bool]]:
@@ -47,32 +49,43 @@ def over_time(
     unit: str,
     marks: Sequence[tuple[datetime, str]] = (),
 ) -> dict[str, Any]:
-    from plotly import graph_objects as go  # slow to import, and only pages need it
-
     x = [_utc(moment) for moment in moments]
     drawn = [line for line in lines if any(value is not None for value in line.values)]
-    traces = [
-        go.Scatter(
-            name=line.name,
-            meta=line.role,
-            mode="lines+markers" if len(x) < _FEW_POINTS else "lines",
-            marker={"size": 5},
-            hovertemplate=f"%{{y:,.3~f}} {unit}",
-            **_STYLES[line.role],
-        )
-        for line in drawn
-    ]
     top = max((value for line in drawn for value in line.values if value is not None), default=0) or 1
     upright = {"yref": "paper", "y0": 0, "y1": 1, "type": "line", "line": {"width": 1, "dash": "dot"}}
     label = {"yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False}
-    layout = go.Layout(
+    # What differs between figures goes in last: Plotly would check each value, at many times the cost of the page.
+    shared = _layout()
+    layout = shared | {
+        "xaxis": shared["xaxis"] | {"range": [_utc(window.start), _utc(window.end)]},
+        "yaxis": shared["yaxis"] | {"range": [0, top * 1.08]},
+        "shapes": [upright | {"x0": _utc(at), "x1": _utc(at)} for at, _ in marks],
+        "annotations": [label | {"x": _utc(at), "text": text} for at, text in marks if text],
+    }
+    mode = "lines+markers" if len(x) < _FEW_POINTS else "lines"
+    data = [_trace(line.role, mode, unit) | {"name": line.name, "x": x, "y": line.values} for line in drawn]
+    return {"data": data, "layout": layout}
+
+
+@cache
+def _trace(role: str, mode: str, unit: str) -> Any:
+    from plotly import graph_objects as go  # slow to import, and only pages need it
+
+    hover = f"%{{y:,.3~f}} {unit}"
+    return go.Scatter(meta=role, mode=mode, marker={"size": 5}, hovertemplate=hover, **_STYLES[role]).to_plotly_json()
+
+
+@cache
+def _layout() -> Any:
+    from plotly import graph_objects as go
+
+    return go.Layout(
         margin={"l": 40, "r": 12, "t": 20, "b": 28},
         showlegend=False,
         hovermode="x unified",
         dragmode="zoom",
         xaxis={
             "type": "date",
-            "range": [_utc(window.start), _utc(window.end)],
             "showgrid": False,
             "nticks": 6,
             "tickformatstops": [
@@ -82,10 +95,5 @@ def over_time(
             "automargin": True,
             "hoverformat": "%-d %b %Y, %H:%M UTC",
         },
-        yaxis={"ticklabelstandoff": 6, "range": [0, top * 1.08], "nticks": 5, "automargin": True, "fixedrange": True},
-        shapes=[upright | {"x0": _utc(at), "x1": _utc(at)} for at, _ in marks],
-        annotations=[label | {"x": _utc(at), "text": text} for at, text in marks if text],
-    )
-    # The points go in last: Plotly would check each of them, at many times the cost of the page.
-    data = [trace.to_plotly_json() | {"x": x, "y": line.values} for trace, line in zip(traces, drawn, strict=True)]
-    return {"data": data, "layout": layout.to_plotly_json()}
+        yaxis={"ticklabelstandoff": 6, "nticks": 5, "automargin": True, "fixedrange": True},
+    ).to_plotly_json()

@@ -152,7 +152,8 @@ def _prepare(checkout: Checkout, actor: Actor, intent: Intent[Result], cluster: 
 
 
 def _judge(cluster: ClusterContext, intent: Intent[Result], draft: Draft[Result]) -> list[Verdict]:
-    verdicts = [*draft.verdicts, *guard.judge_all(cluster, draft.new_ceilings)]
+    judged = guard.judge_all(cluster, draft.new_ceilings, only_what_falls=intent.guards_only_what_falls)
+    verdicts = [*draft.verdicts, *judged]
     if intent.guards_only_what_falls:
         verdicts = [verdict.of_what_falls() for verdict in verdicts]
     return [replace(verdict, warnings=[*draft.warnings, *verdict.warnings]) for verdict in verdicts]

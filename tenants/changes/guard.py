@@ -98,15 +98,25 @@ def _is_asleep(cluster: ClusterContext, name: str) -> bool:
     return False
 
 
-def judge_all(cluster: ClusterContext, moves: Sequence[tuple[TenantObject, Plan]]) -> list[Verdict]:
-    """In one look at the cluster, however many there are. Only a single move gets warnings."""
+def judge_all(
+    cluster: ClusterContext, moves: Sequence[tuple[TenantObject, Plan]], *, only_what_falls: bool = False
+) -> list[Verdict]:
+    """In a fixed number of list calls, however many there are. Only a single move gets warnings."""
     if len(moves) <= 1:
         return [judge(cluster, tenant, plan) for tenant, plan in moves]
     in_git = {tenant.name: tenant for tenant, _ in moves}
     in_cluster = {tenant.name: tenant for tenant in all_tenants(cluster.client)}
-    observations = observe_all(cluster, list((in_git | in_cluster).values()))
-    by_name = {seen.tenant.name: seen for seen in observations}
-    return judge_observed(cluster, [(by_name[tenant.name], plan) for tenant, plan in moves])
+
+    def look(*, with_usage: bool) -> list[Verdict]:
+        observations = observe_all(cluster, list((in_git | in_cluster).values()), with_usage=with_usage)
+        by_name = {seen.tenant.name: seen for seen in observations}
+        return judge_observed(cluster, [(by_name[tenant.name], plan) for tenant, plan in moves])
+
+    if only_what_falls:
+        verdicts = look(with_usage=False)
+        if all(verdict.lowered == [] for verdict in verdicts):
+            return verdicts  # so no pod needs to be listed
+    return look(with_usage=True)
 
 
 def judge_observed(cluster: ClusterContext, moves: Sequence[tuple[TenantObservation, Plan]]) -> list[Verdict]:

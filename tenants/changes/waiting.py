@@ -32,7 +32,7 @@ def list_waiting(
 def of_tenant(actor: Actor, name: str, *, cluster: ClusterContext | None = None) -> QuerySet[ChangeRequest]:
     """In any state, and none from another customer who had the name."""
     cluster = cluster or default_cluster()
-    tenant = find_tenant(actor, name, cluster=cluster)
+    tenant = find_tenant(actor, name, whole=False, cluster=cluster)
     own = ChangeRequest.objects.of(cluster).filter(tenant=tenant.name, requested_at__range=release.tenure(tenant))
     return own.prefetch_related("pulls").order_by("run_at", "pk")
 

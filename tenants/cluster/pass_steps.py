@@ -1,8 +1,8 @@
 """The steps that passes are made of: read git, observe, apply git and enforce."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -24,10 +24,15 @@ from tenants.history.record_writer import billed_after
 from tenants.mirror import branch, cluster_mirror, git_mirror
 from tenants.models import MirrorState, Tenant, TenantFolder, TenantQuerySet
 from tenants.observation import snapshot
-from tenants.observation.snapshot import Snapshot
+from tenants.observation.pool import PoolUsage
+from tenants.observation.snapshot import Snapshot, TenantObservation
 from tenants.safeguards import binding, clock
 
 LOCK_TIMEOUT_SECONDS = 300
+
+
+def pass_lock(cluster: ClusterContext) -> AbstractContextManager[None]:
+    return shared_lock("pass", LOCK_TIMEOUT_SECONDS, scope=cluster.repository.scope)
 
 
 @contextmanager
@@ -35,7 +40,7 @@ def begin_pass(cluster: ClusterContext, only: str | None = None) -> Iterator["Pa
     """Reads git first. If git is down, the cluster is still observed and enforced."""
     binding.check_name(cluster)
     steps = PassSteps(cluster, only)
-    with shared_lock("pass", LOCK_TIMEOUT_SECONDS, scope=cluster.repository.scope), ExitStack() as open_clone:
+    with pass_lock(cluster), ExitStack() as open_clone:
         try:
             steps.read_git(open_clone.enter_context(branch.read(cluster)))
         except Refusal as failure:
@@ -58,6 +63,40 @@ class PassSteps:
     clock_problem: str = ""
     tenants: dict[str, Tenant] = field(default_factory=dict)  # empty while the clock is wrong
     problems: list[str] = field(default_factory=list)
+    # What a later pass needs, if it is to read only what has changed.
+    pool: PoolUsage | None = None
+    running: dict[str, set[str]] = field(default_factory=dict)  # pods by namespace, where metrics are on
+    has_general_problem: bool = False  # one that is no single tenant's
+
+    def run(self) -> None:
+        # What happened while nobody looked goes on record before the console changes anything.
+        seen = self.observe()
+        if self.apply_git():
+            seen = replace(self.observe(with_usage=False), unassigned_namespaces=seen.unassigned_namespaces)
+        self.enforce(seen)
+
+    def run_for_tenant(self, name: str) -> None:
+        own = replace(self, only=name)  # it adds to the same `problems` and `running`
+        own.run()
+        self.clock_problem = own.clock_problem
+
+    def run_for_unassigned(self, name: str) -> None:
+        if seen := snapshot.observe_unassigned(self.cluster, name):
+            self._note_running([seen])
+            cluster_mirror.namespace_row(self.cluster, seen, self.pool).save()
+            if self.cluster.allows(Mode.ENFORCE):
+                self._hand_back(seen)
+
+    def _note_running(self, observations: Iterable[TenantObservation]) -> None:
+        for seen in observations if self.cluster.settings.GENTIAN_METRICS else ():
+            if seen.usage:
+                self.running[seen.tenant.namespace] = seen.usage.running
+            elif not seen.refusal:
+                self.running.pop(seen.tenant.namespace, None)
+
+    def _note_general_problem(self, problem: str) -> None:
+        self.problems.append(problem)
+        self.has_general_problem = True
 
     def require_checkout(self) -> Checkout:
         if self.checkout is None:
@@ -74,7 +113,7 @@ class PassSteps:
                 if clones.retry_on_new_clone(checkout, partial(seeding.seed_catalog, self.cluster)):
                     clones.update(checkout)
             except Refusal as refusal:
-                self.problems.append(f"The first catalog was not committed. {refusal}")
+                self._note_general_problem(f"The first catalog was not committed. {refusal}")
             clones.retry_on_new_clone(checkout, partial(git_mirror.store, self.cluster))
         self.checkout = checkout
 
@@ -94,7 +133,10 @@ class PassSteps:
             self.tenants = {}
             return taken
         self.tenants = cluster_mirror.store(cluster, taken)
+        if with_usage:
+            self._note_running([*taken.observations.values(), *taken.unassigned_namespaces])
         if with_usage and not self.only:
+            self.pool = taken.pool
             cluster_mirror.store_unassigned(cluster, taken.unassigned_namespaces, taken.pool)
         git_mirror.forget_unused_plans(cluster)
         release.finish_requested(cluster)
@@ -125,6 +167,7 @@ class PassSteps:
             raise
         synced.problems |= {(TENANT.name, name): problem for name, problem in frozen.items() if problem}
         self.problems += [f"{kind} {name}: {cause}" for (kind, name), cause in synced.problems.items()]
+        self.has_general_problem |= any(kind != TENANT.name for kind, _ in synced.problems)
         of_tenants = {name: cause for (kind, name), cause in synced.problems.items() if kind == TENANT.name}
         tenant_folders = TenantFolder.objects.filter(tenant__in=self._rows())
         _replace_notes(tenant_folders, "sync_problem", of_tenants, name_column="tenant__name")
@@ -137,8 +180,10 @@ class PassSteps:
         if result.changed or not seen.with_usage:
             reconciler.await_catch_up(client, result.changed)
             seen = self.observe()
-        if enforcing and self._settle_own_quotas(seen, result.problems):
-            seen = self.observe()
+        if enforcing:
+            if self._settle_own_quotas(seen, result.problems):
+                seen = self.observe()
+            result.problems = removals.quotas_in_former_namespaces(self.cluster, seen) | result.problems
         result.problems |= removals.left_behind(self.cluster, self._rows())
         _replace_notes(self._rows(), "enforce_problem", result.problems)
         refused = {name: observation.refusal for name, observation in seen.observations.items() if observation.refusal}
@@ -159,11 +204,15 @@ class PassSteps:
             except Rejected as error:
                 problems.setdefault(name, str(error))
         for observation in seen.unassigned_namespaces:
-            try:
-                changed |= takeover.hand_back(client, observation)
-            except Rejected as error:
-                self.problems.append(f"Namespace {observation.tenant.namespace}: {error}")
+            changed |= self._hand_back(observation)
         return changed
+
+    def _hand_back(self, observation: TenantObservation) -> bool:
+        try:
+            return takeover.hand_back(self.cluster.client, observation)
+        except Rejected as error:
+            self._note_general_problem(f"Namespace {observation.tenant.namespace}: {error}")
+            return False
 
     def _rows(self) -> TenantQuerySet:
         tenants = Tenant.objects.of(self.cluster)

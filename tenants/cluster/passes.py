@@ -1,6 +1,6 @@
 """The passes that the schedule, a write and the commands set off. Those of one cluster take turns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from gentian_console import times
 from gentian_console.access.actors import Actor
@@ -32,11 +32,7 @@ def run(only: str | None = None, *, cluster: ClusterContext | None = None) -> li
     """The whole pass, for one tenant or all. Returns what went wrong for single tenants and plans, and what is held."""
     try:
         with begin_pass(cluster or default_cluster(), only) as steps:
-            # What happened while nobody looked goes on record before the console changes anything.
-            seen = steps.observe()
-            if steps.apply_git():
-                seen = replace(steps.observe(with_usage=False), unassigned_namespaces=seen.unassigned_namespaces)
-            steps.enforce(seen)
+            steps.run()
     except binding.WrongCluster as refusal:
         return [str(refusal)]
     return steps.report()

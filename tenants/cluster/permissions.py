@@ -4,13 +4,15 @@ from gentian_console.clusters.context import ClusterContext, Mode
 from gentian_console.kube import kinds
 from gentian_console.kube.kinds import Kind
 from tenants.history.own_database import SECRET_NAME
+from tenants.observation.changes import followed_kinds
 
 ACCESS_REVIEW = Kind("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
 GENTIAN_KINDS = (kinds.TENANT, kinds.RESOURCE_PLAN, kinds.PLAN_ORDERING)
 
+Right = tuple[str, Kind, str]  # a verb, a kind and a subresource
 
-def needed(cluster: ClusterContext) -> list[tuple[str, Kind, str]]:
-    """Each is a verb, a kind and a subresource."""
+
+def needed(cluster: ClusterContext) -> list[Right]:
     listed = [kinds.RESOURCE_PLAN, kinds.LIMIT_RANGE, kinds.POD, kinds.CLAIM, kinds.NODE, kinds.EVENT, *kinds.WORKLOADS]
     listed += [kinds.POD_METRICS] if cluster.settings.GENTIAN_METRICS else []
     listed += [*kinds.REPLICATORS, kinds.SERVICE]
@@ -29,9 +31,14 @@ def needed(cluster: ClusterContext) -> list[tuple[str, Kind, str]]:
     return list(dict.fromkeys(rights))
 
 
-def missing(cluster: ClusterContext) -> list[str]:
+def for_speed(cluster: ClusterContext) -> list[Right]:
+    """Without these, each minute's pass is a full one."""
+    return [("watch", kind, "") for kind in followed_kinds(cluster)]
+
+
+def missing(cluster: ClusterContext, rights: list[Right]) -> list[str]:
     lacking = []
-    for verb, kind, subresource in needed(cluster):
+    for verb, kind, subresource in rights:
         group = kind.api_version.rpartition("/")[0]
         asked = {"verb": verb, "group": group, "resource": kind.plural, "subresource": subresource}
         asked["name"] = {kinds.SECRET: SECRET_NAME, kinds.CRD: "tenants.gentianos.io"}.get(kind, "")

@@ -49,16 +49,6 @@ def enforce(client: KubernetesClient, snapshot: Snapshot) -> Enforcement:
             continue
         except (Rejected, _NotOurs, QuantityError) as error:
             result.problems[observation.tenant.name] = str(error)
-    for unassigned in snapshot.unassigned_namespaces:
-        holder = namespaces.label_of(unassigned.namespace)
-        # Deleting it would leave whatever still runs there with no limit at all.
-        seen = snapshot.observations.get(holder)
-        has_moved = seen and seen.tenant.namespace != unassigned.tenant.namespace
-        if has_moved and unassigned.quota and is_ours(unassigned.quota.raw, holder):
-            left = (
-                f"Its former namespace {unassigned.tenant.namespace} still has a {QUOTA_NAME}, which no plan pays for."
-            )
-            result.problems.setdefault(holder, left)
     return result
 
 

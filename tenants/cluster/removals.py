@@ -1,4 +1,4 @@
-"""Tenants that git no longer has: which the standalone sync must hold, and which another sync has left behind."""
+"""What has gone from git: which tenants the standalone sync must hold, and what is left behind in the cluster."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -11,7 +11,9 @@ from gentian_console.documents import Unreadable
 from gentian_console.gitops.checkout import Checkout
 from gentian_console.kube.kinds import TENANT
 from tenants.files import folders
-from tenants.models import Applied, Change, Tenant, TenantQuerySet
+from tenants.models import Applied, Change, Namespace, Tenant, TenantQuerySet
+from tenants.observation.owned import QUOTA_NAME
+from tenants.observation.snapshot import Snapshot
 from tenants.timing import STUCK
 
 MAX_REMOVED_BY_HAND = 3  # between two passes
@@ -57,6 +59,18 @@ def left_behind(cluster: ClusterContext, rows: TenantQuerySet) -> dict[str, str]
         for name, seen_at in last_removed.items()
         if times.now() - seen_at > STUCK
     }
+
+
+def quotas_in_former_namespaces(cluster: ClusterContext, snapshot: Snapshot) -> dict[str, str]:
+    """Deleting one would leave whatever still runs there with no limit at all."""
+    labelled = Namespace.objects.of(cluster).exclude(labelled_for="").values_list("name", "labelled_for", "quotas")
+    problems = {}
+    for namespace, holder, quotas in labelled:
+        seen = snapshot.observations.get(holder)
+        has_moved = seen and seen.tenant.namespace != namespace
+        if has_moved and any(quota["name"] == QUOTA_NAME for quota in quotas):
+            problems[holder] = f"Its former namespace {namespace} still has a {QUOTA_NAME}, which no plan pays for."
+    return problems
 
 
 def _removed_by_console(cluster: ClusterContext, name: str) -> bool:

@@ -59,7 +59,7 @@ def run(cluster: ClusterContext, stop: Event) -> None:
 def _drain(queue: SimpleQueue[Item], react: Callable[[set[Item]], object], stop: Event) -> None:
     while not stop.is_set():
         try:
-            waiting = {queue.get(timeout=0.2)}
+            waiting = {queue.get(timeout=1)}
         except Empty:
             continue
         while not queue.empty():
@@ -76,7 +76,7 @@ def _drain(queue: SimpleQueue[Item], react: Callable[[set[Item]], object], stop:
 
 
 def _follow(cluster: ClusterContext, kind: Kind, changes: SimpleQueue[Changed], stop: Event) -> None:
-    """Each connection begins with every object as it is now, so no resource version is kept that could expire."""
+    """After an interruption it begins with every object as it is now."""
     read = _of_tenant if kind == TENANT else _of_quota
     selector = "" if kind == TENANT else f"metadata.name={QUOTA_NAME}"
     digests: dict[str, int] = {}

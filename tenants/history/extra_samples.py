@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
-from django.db.models import F, Max, QuerySet
+from django.db.models import Max, QuerySet
 
 from gentian_console.kube.quantity import Amounts, format_quantity
 from gentian_console.names import one_line
@@ -48,7 +48,7 @@ def at_slots(tenant: Tenant, slots: Iterable[int]) -> dict[int, Sides]:
 
 def add_to_buckets(tenant: Tenant, window: Window, step: int, buckets: list[dict[str, Any]]) -> None:
     """Gives each of `peaks.by_bucket`'s rows its `extra` quantities."""
-    maxima = list(_inside(tenant, window).values_list(F("observed") / step, "key").annotate(Max("used")))
+    maxima = peaks.of_extra_keys(tenant, window, step)
     if not maxima:
         return
     newest = at_slots(tenant, [bucket["slot"] for bucket in buckets])

@@ -58,6 +58,10 @@ SELECT sample.*, bucket.* FROM (
     ) AS parts GROUP BY observed / %(step)s
 ) AS bucket JOIN tenants_sample AS sample ON tenant_id = %(tenant)s AND slot = newest ORDER BY slot
 """
+_OF_EXTRA_KEYS = f"""
+SELECT observed / %(step)s, key, max(used) FROM tenants_extrasample
+WHERE tenant_id = %(tenant)s AND {_inside("%(start)s", "%(end)s")} GROUP BY 1, 2
+"""
 _ROLL_UP = f"""
 INSERT INTO tenants_sampleday (tenant_id, day, newest, {_VALUES})
 SELECT %(tenant)s, observed / {DAY_SECONDS} * {DAY_SECONDS}, max(slot), {_PEAKS}
@@ -77,6 +81,14 @@ def by_bucket(tenant: Tenant, window: Window, step: int) -> list[dict[str, Any]]
         cursor.execute(_BUCKETS, span | {"tenant": tenant.pk, "step": step})
         columns = [column[0] for column in cursor.description]
         return [dict(zip(columns, row, strict=True)) for row in cursor.fetchall()]
+
+
+def of_extra_keys(tenant: Tenant, window: Window, step: int) -> list[tuple[int, str, int | None]]:
+    """Each bucket's number, with a key and its peak."""
+    with connection.cursor() as cursor:
+        start, end = window.epochs
+        cursor.execute(_OF_EXTRA_KEYS, {"start": start, "end": end, "tenant": tenant.pk, "step": step})
+        return list(cursor.fetchall())
 
 
 def first_and_last(tenant: Tenant, window: Window) -> tuple[int, int]:

@@ -1,6 +1,8 @@
 """Stores a snapshot of a cluster, and keeps the record in the same transaction."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +13,7 @@ from gentian_console.clusters.context import ClusterContext
 from gentian_console.documents import Document, dig
 from gentian_console.errors import BadInput
 from gentian_console.kube.admission import Rejection
+from gentian_console.kube.metrics import Actual
 from gentian_console.kube.quantity import ZERO, format_quantities, format_quantity, parse_all
 from gentian_console.names import one_line
 from gentian_console.resources import is_shown_without_ceiling, limits_compute
@@ -193,7 +196,7 @@ def _copy(tenant: Tenant, observation: TenantObservation, *, with_usage: bool) -
         _copy_use(tenant, observation)
         _copy_workloads(tenant, observation.usage)
         _copy_components(tenant, live.raw)
-        tenant.actual = format_quantities(observation.actual.amounts) if observation.actual.amounts else None
+        tenant.actual = observation.actual.stored()
         tenant.actual_source = observation.actual.source
 
 
@@ -244,25 +247,54 @@ def _stored_rejection(rejection: Rejection) -> list[str]:
 def store_unassigned(
     cluster: ClusterContext, observations: list[TenantObservation], pool: PoolUsage | None = None
 ) -> None:
+    """They are all that there are."""
     MirrorState.note(cluster, namespaces_read_at=times.now())
     if pool and pool.complete:
         MirrorState.note(cluster, pool=pool.stored(), pool_read_at=times.now())
     known = Namespace.objects.of(cluster).values("name")
     for tenant in Tenant.objects.of(cluster).named().filter(namespace__in=known, in_cluster=True, unreadable=""):
         namespace_samples.hand_over(cluster, tenant)
-    namespaces = []
-    for observation in observations:
-        namespace = Namespace(
-            cluster_id=cluster.id,
-            name=observation.tenant.namespace,
-            labelled_for=label_of(observation.namespace),
-            labels=dig(observation.namespace, "metadata", "labels") or {},
-            used=format_quantities(observation.committed),
-            actual=format_quantities(observation.actual.amounts) if observation.actual.amounts else None,
-            overhead=format_quantities(pool.overhead[observation.tenant.namespace]) if pool else {},
-            quotas=[quota.stored() for quota in observation.quotas],
-        )
-        _copy_use(namespace, observation)
-        namespaces.append(namespace)
     Namespace.objects.of(cluster).delete()
-    Namespace.objects.bulk_create(namespaces)
+    Namespace.objects.bulk_create(namespace_row(cluster, observation, pool) for observation in observations)
+
+
+def namespace_row(cluster: ClusterContext, observation: TenantObservation, pool: PoolUsage | None) -> Namespace:
+    namespace = Namespace(
+        cluster_id=cluster.id,
+        name=observation.tenant.namespace,
+        labelled_for=label_of(observation.namespace),
+        labels=dig(observation.namespace, "metadata", "labels") or {},
+        used=format_quantities(observation.committed),
+        actual=observation.actual.stored(),
+        overhead=format_quantities(pool.overhead_of(observation.tenant.namespace)) if pool else {},
+        quotas=[quota.stored() for quota in observation.quotas],
+    )
+    _copy_use(namespace, observation)
+    return namespace
+
+
+# What has not changed
+
+
+@transaction.atomic
+def confirm_unchanged(cluster: ClusterContext, *, since: datetime, now: datetime, read_anew: Collection[str]) -> None:
+    """For a pass that has read anew all that changed between the two times. The rest still holds."""
+    state = MirrorState.lock(cluster)
+    unchanged = Tenant.objects.of(cluster).named().filter(in_cluster=True).exclude(name__in=read_anew)
+    unchanged.filter(confirmed_at__gte=since, observed_at__lte=now).update(observed_at=now, confirmed_at=now)
+    # Another process may have run a full pass since.
+    for column in ("cluster_read_at", "git_read_at", "recorded_at", "namespaces_read_at", "pool_read_at"):
+        setattr(state, column, max(getattr(state, column), now))
+    state.save()
+
+
+@transaction.atomic
+def store_actual(cluster: ClusterContext, by_namespace: Mapping[str, Actual]) -> None:
+    tenants = Tenant.objects.of(cluster).named().filter(in_cluster=True, unreadable="")
+    for pk, namespace, *stored in list(tenants.values_list("pk", "namespace", "actual", "actual_source")):
+        actual = by_namespace.get(namespace)
+        if actual and stored != [actual.stored(), actual.source]:
+            Tenant.objects.filter(pk=pk).update(actual=actual.stored(), actual_source=actual.source)
+    unassigned = Namespace.objects.of(cluster)
+    for name in by_namespace.keys() & unassigned.values_list("name", flat=True):
+        unassigned.filter(name=name).update(actual=by_namespace[name].stored())

@@ -83,9 +83,12 @@ def _try_store(cluster: ClusterContext, checkout: Checkout, before: MirrorState,
         if (state.folder, state.commit) != (before.folder, before.commit):
             return False
         stored_folders.filter(tenant__name__in=known - trees.keys()).delete()
+        holders = Tenant.objects.of(cluster).named().filter(name__in=changed).select_related("folder")
+        tenants = {tenant.name: tenant for tenant in holders.defer("consumers", "fingerprint")}
         for name, (folder, display_name) in changed.items():
-            holders = Tenant.objects.filter(released_at=None)
-            tenant, _ = holders.get_or_create(cluster_id=cluster.id, name=name, defaults={"display_name": display_name})
+            tenant = tenants.get(name) or Tenant.objects.create(
+                cluster_id=cluster.id, name=name, display_name=display_name
+            )
             _store_folder(cluster, tenant, folder, confirmed=confirmed)
         if catalog:
             mirror.store_catalog(cluster, catalog, in_use=_plans_in_use(cluster))

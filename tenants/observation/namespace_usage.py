@@ -24,12 +24,11 @@ from tenants.observation.policies import Policies
 from tenants.observation.pool import PoolUsage
 
 MAX_MESSAGE_LENGTH = 2000
+FAILED_CREATES = "reason=FailedCreate"
 _FUTURE_MARGIN = timedelta(minutes=5)
 _MAX_OWNERS = 4  # in a chain. Owners can form a circle
 _PREEMPTED = "Its last pod was preempted by one of higher priority."
 _NO_VOLUME = "Its pod waits for the claim of an ephemeral volume, for which the quota has no room."
-# What reading an object of an unexpected shape can raise. QuantityError is a ValueError.
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 
 
 def _nothing() -> Amounts:
@@ -237,7 +236,7 @@ def add_up(
         pool.complete = True
     feed(CLAIM, if_wanted(NamespaceUsage.add_claim))
     with suppress(Rejected):  # events only explain, so an account that may not list them still has its guard
-        feed(EVENT, if_wanted(NamespaceUsage.add_event), fields="reason=FailedCreate")
+        feed(EVENT, if_wanted(NamespaceUsage.add_event), fields=FAILED_CREATES)
     for kind in WORKLOADS:
         feed(kind, if_wanted(partial(NamespaceUsage.add_workload, kind=kind)))
     with suppress(Rejected):  # the first release's role has no right to them. `doctor` says so
@@ -254,6 +253,6 @@ def _noting_problem(usage: NamespaceUsage | None, title: str) -> Iterator[None]:
     """Tenants write these objects, and one tenant must not stop the pass."""
     try:
         yield
-    except _MALFORMED as error:
+    except pods.MALFORMED as error:
         if usage:
             usage.problem = f"{title} states a value that cannot be read: {one_line(str(error))[:200]}."

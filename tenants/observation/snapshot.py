@@ -157,6 +157,16 @@ def observe_tenant(cluster: ClusterContext, tenant: TenantObject, *, with_usage:
     return observation
 
 
+def observe_unassigned(cluster: ClusterContext, name: str) -> TenantObservation | None:
+    """One namespace that could be adopted. None if it no longer could."""
+    raw = cluster.client.get(NAMESPACE, name)
+    observation = next(_unassigned(cluster, {name: raw} if raw else {}, taken=()), None)
+    if observation:
+        _read_quotas(cluster.client, {name: observation}, name)
+        _read_usage(cluster, {name: observation}, name)
+    return observation
+
+
 def observe_all(
     cluster: ClusterContext, tenants: list[TenantObject], *, with_usage: bool = True, pool: PoolUsage | None = None
 ) -> list[TenantObservation]:

@@ -4,14 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
 from django.utils.translation import gettext_lazy as _
 
 from gentian_console import formatting
 from gentian_console.access.actors import Actor
-from gentian_console.access.rights import READ_CLUSTER
+from gentian_console.access.decisions import require
+from gentian_console.access.rights import READ_CLUSTER, READ_PLANS
 from gentian_console.clusters.context import ClusterContext
 from gentian_console.kube.quantity import parse_all, total
 from gentian_console.resources import BURST_CPU, BURST_MEMORY, RESERVED_CPU, RESERVED_MEMORY, STORAGE
@@ -23,10 +27,11 @@ from tenants.accounts import accounts_now
 from tenants.capacity import advice
 from tenants.changes import waiting
 from tenants.cluster import holds
-from tenants.models import BillingAccount, ChangeRequest, MirrorState
+from tenants.models import ChangeRequest, MirrorState
 from tenants.pages.freshness import freshness, troubled
 from tenants.pages.gauges import Gauge
-from tenants.state import State, cluster_states
+from tenants.remembered import Remembered
+from tenants.state import State
 
 KEYS = [resource.key for resource in (RESERVED_CPU, RESERVED_MEMORY, STORAGE, BURST_CPU, BURST_MEMORY)]
 
@@ -96,19 +101,30 @@ def _concerns_of_changes(actor: Actor, cluster: ClusterContext) -> dict[str, set
 
 
 class Row:
-    def __init__(self, state: State, account: BillingAccount | None = None, named: Collection[str] = ()) -> None:
+    """It is kept between requests, and so never edited."""
+
+    def __init__(self, state: State, named: Collection[str] = ()) -> None:
         self.state = state
-        self.account = account
         self.tenant = state.row
         self.concerns = [concern for concern in CONCERNS if concern.name in named or concern.applies(state)]
         self.plan = state.billed_plan
+        self.plan_names = {"", state.billed, state.pending_plan}
+        self.searched = f"{self.tenant.name} {self.tenant.display_name} {self.tenant.namespace}".casefold()
+        self.sorted_name = self.tenant.title.casefold()
+        urgent = [CONCERNS.index(concern) for concern in self.concerns if concern.urgent]
+        self.urgency = min(urgent, default=len(CONCERNS))
         self._meters = {meter.key: meter for meter in state.meters}
 
-    @property
+    @cached_property
     def tags(self) -> set[str]:
         """The filters that it passes. The empty one is All."""
         tags = {"", *(concern.name for concern in self.concerns)}
         return tags | {"attention"} if any(concern.urgent for concern in self.concerns) else tags
+
+    @cached_property
+    def cells(self) -> str:
+        """Those that are the same for every reader. Drawing them would be most of the page's time."""
+        return render_to_string("tenants/row_cells.html", {"row": self})
 
     @property
     def gauges(self) -> list[tuple[str, Gauge | None]]:
@@ -119,30 +135,34 @@ class Row:
         if column in KEYS:
             return -((self._meters[column].ratio if column in self._meters else None) or Decimal(0))
         if column == "name":
-            return self.tenant.title.casefold()
+            return self.sorted_name
         if column == "plan":
             return -self.plan.tier if self.plan else 1
         if column == "apps":
             return -self.tenant.installed_apps
-        return min((CONCERNS.index(concern) for concern in self.concerns if concern.urgent), default=len(CONCERNS))
+        return self.urgency
 
-    def matches(self, text: str, plan: str) -> bool:
-        searched = f"{self.tenant.name} {self.tenant.display_name} {self.tenant.namespace}".casefold()
-        return text.strip().casefold() in searched and plan in ("", self.state.billed, self.state.pending_plan)
+
+_rows: Remembered[Row] = Remembered("blocked", "peak", "needed", "rejections", "idle")
 
 
 def _rows_of(actor: Actor, cluster: ClusterContext) -> list[Row]:
-    states, account_of = cluster_states(actor, cluster=cluster), accounts_now(cluster)
+    require(actor, READ_PLANS, cluster=cluster)
     named = _concerns_of_changes(actor, cluster)
-    return [Row(state, account_of.get(state.row.pk), named.get(state.row.name, ())) for state in states]
+    rows = sorted((row for row, _ in _rows.of(cluster, Row)), key=attrgetter("tenant.name"))
+    return [Row(row.state, named[row.tenant.name]) if row.tenant.name in named else row for row in rows]
 
 
 @page_of_clusters
 def all_tenants(request: HttpRequest, actor: Actor, clusters: list[ClusterContext]) -> HttpResponse:
     query = {key: request.GET.get(key, "") for key in ("q", "plan", "account", "show", "sort")}
     everyone = [row for cluster in clusters for row in _rows_of(actor, cluster)]
-    in_account = [row for row in everyone if query["account"] in ("", row.account and row.account.name)]
-    matching = [row for row in in_account if row.matches(query["q"], query["plan"])]
+    account_of = {tenant: account for cluster in clusters for tenant, account in accounts_now(cluster).items()}
+    text = query["q"].strip().casefold()
+    matching = [row for row in everyone if text in row.searched and query["plan"] in row.plan_names]
+    if query["account"]:
+        members = {tenant for tenant, account in account_of.items() if account.name == query["account"]}
+        matching = [row for row in matching if row.tenant.pk in members]
     counts = Counter(tag for row in matching for tag in row.tags)
     sort = query["sort"] or "state"
     rows = sorted((row for row in matching if query["show"] in row.tags), key=lambda row: row.sort_key("name"))
@@ -155,18 +175,19 @@ def all_tenants(request: HttpRequest, actor: Actor, clusters: list[ClusterContex
     ]
     columns: list[tuple[str, Any]] = [("name", _("Tenant")), ("plan", _("Plan")), ("state", _("State"))]
     columns += [*((key, formatting.resource_name(key)) for key in KEYS), ("apps", _("Apps"))]
+    page = paginate(request, rows)
+    accounts = {account_of[row.tenant.pk] for row in everyone if row.tenant.pk in account_of}
     context = {
         "tab": "tenants",
         "query": query,
         "total": len(everyone),
-        "page": paginate(request, rows),
+        "page": page,
+        "rows": [(row, account_of.get(row.tenant.pk)) for row in page],
         "filters": [
             (name, label, counts[name]) for name, label in filters if counts[name] or name in ("", query["show"])
         ],
         "columns": [_column(name, label, sort) for name, label in columns],
-        "accounts": sorted(
-            {row.account for row in everyone if row.account}, key=lambda account: account.display_name.casefold()
-        ),
+        "accounts": sorted(accounts, key=lambda account: account.display_name.casefold()),
         "sums": _sums(rows, clusters) if query["account"] else None,
         "catalog": list({plan.name: plan for cluster in clusters for plan in stored_catalog(cluster)}.values()),
     }

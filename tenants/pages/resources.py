@@ -103,7 +103,7 @@ def _history(actor: Actor, cluster: ClusterContext, state: State, days: int) -> 
     return {
         "usage": usage,
         "panels": charts.panels(usage, report, state.catalog),
-        "has_actual": any(point.peak_actual for point in usage.points),
+        "has_actual": any(point.quantities("peak_actual") for point in usage.points),
         "report": report,
         "intervals": [(interval, state.catalog.get(interval.plan)) for interval in reversed(report.stretches)]
         + [(interval, state.catalog.add_ons.get(interval.add_on)) for interval in reversed(report.add_ons)],

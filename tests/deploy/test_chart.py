@@ -34,7 +34,7 @@ def test_the_role_grants_what_the_mode_needs_and_nothing_else(settings, mode, ex
 
     assert granted == {
         (verb, kind.api_version.rpartition("/")[0], "/".join(filter(None, [kind.plural, subresource])))
-        for verb, kind, subresource in permissions.needed(default_cluster())
+        for verb, kind, subresource in permissions.needed(default_cluster()) + permissions.for_speed(default_cluster())
     }
 
 

@@ -23,7 +23,7 @@ def web(production):
     worker, console = (production.replica(name, program=MORTAL, **own) for name in ("worker", "web"))
     with worker.running("worker", celery=MORTAL), console.serving(token=production.token) as http:
         for tenant in ("corp", "corp2"):
-            production.fire("full_pass")
+            production.fire("scheduled_pass")
             move(http, tenant, "base").raise_for_status()
             production.await_events(tenant, "base")
         yield http
@@ -34,7 +34,7 @@ def next_plan(production, web):
     """A plan to move corp to. The test must end with one more commit, and one more event that leads to it."""
     plan, events, commits = next(PLANS), production.events("corp"), production.remote.log("%H")
     yield plan
-    production.fire("full_pass")
+    production.fire("scheduled_pass")
     production.await_events("corp", *events, plan)
     tenant = f"{TENANT.path()}/corp"
     eventually(lambda: production.plane.http.get(tenant).json()["status"]["resourcePlan"] == plan, 60)

@@ -27,7 +27,7 @@ def web(production, gitea, receiver):
     own = {"DIE_AFTER": str(production.folder / "die-after")}
     worker, console = (production.replica(name, program=MORTAL, **own) for name in ("worker", "web"))
     with worker.running("worker", celery=MORTAL), console.serving(token=production.token) as http:
-        production.fire("full_pass")
+        production.fire("scheduled_pass")
         eventually(lambda: http.get("/v1/tenants/corp/resources").json().get("hasQuota"), 60)
         events = ["request.made", "request.decided", "plan.enforced"]
         http.post("/v1/webhooks", json={"url": receiver.url, "events": events}).raise_for_status()
@@ -59,7 +59,7 @@ class Way:
     def enforce(self):
         untidied = "SELECT 1 FROM tenants_pullrequest WHERE NOT is_tidied"
         self.run_until("follow_pull_requests", lambda: not self.production.query(untidied))
-        self.run_until("full_pass", lambda: self.production.events("corp") == [*self.events, self.plan])
+        self.run_until("scheduled_pass", lambda: self.production.events("corp") == [*self.events, self.plan])
 
     def assert_all_happened_once(self):
         def told():

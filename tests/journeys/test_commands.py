@@ -1,6 +1,7 @@
 """The commands, as processes."""
 
 import json
+import os
 import shutil
 import signal
 import site
@@ -13,7 +14,7 @@ import pytest
 
 from tests.support.console import Console
 from tests.support.control_plane import write_kubeconfig
-from tests.support.processes import eventually, free_port
+from tests.support.processes import children_of, eventually, free_port, has_ended
 from tests.support.programs import ROOT
 from tests.support.remote import git
 
@@ -65,7 +66,9 @@ def test_the_demo_leaves_a_real_consoles_folder_alone(tmp_path):
     assert console.run("token", "ada").startswith("gcp_")
 
 
-def test_the_jobs_run_on_their_schedule_and_serve_stops_when_told(real_cluster, remote, settings, tmp_path):
+def test_the_jobs_run_on_their_schedule_come_back_after_a_kill_and_stop_with_serve(
+    real_cluster, remote, settings, tmp_path
+):
     environment = {"KUBECONFIG": settings.KUBECONFIG, "GENTIAN_REPO": settings.GENTIAN_REPO, "GENTIAN_CLUSTER": "test"}
     console = Console(tmp_path, GENTIAN_MODE="standalone", GENTIAN_SAMPLER_INTERVAL="1s", **environment)
     for command in ("sync", "reconcile"):
@@ -74,8 +77,19 @@ def test_the_jobs_run_on_their_schedule_and_serve_stops_when_told(real_cluster, 
 
     with console.serving(token=console.administrator()) as http:
         eventually(lambda: len(http.get("/v1/tenants/corp/resources/usage").json()["samples"]) >= 4, 30)
+
+        def jobs():
+            return [pid for web in console.process.children() for pid in children_of(web)]
+
+        (first,) = jobs()
+        os.kill(int(first), signal.SIGKILL)
+        (second,) = eventually(lambda: set(jobs()) - {first})
+        http.put("/v1/clusters/test/tenants/corp/resources", json={"plan": "base"}).raise_for_status()
+        eventually(lambda: http.get("/v1/tenants/corp/resources").json().get("plan") == "base", 30)
+
         console.process.child.send_signal(signal.SIGTERM)
         assert console.process.child.wait(20) == 0
+        eventually(lambda: has_ended(second))
 
 
 @pytest.fixture

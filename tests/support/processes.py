@@ -43,6 +43,19 @@ def eventually(check, seconds=20):
     return result
 
 
+def children_of(pid):
+    """Those that its main thread has started."""
+    with suppress(FileNotFoundError):
+        return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return []
+
+
+def has_ended(pid):
+    with suppress(FileNotFoundError):
+        return "zombie" in Path(f"/proc/{pid}/status").read_text()
+    return True
+
+
 class Process:
     def __init__(self, command, log, **options):
         self.command, self.log, self.options = [str(part) for part in command], log, options
@@ -61,7 +74,7 @@ class Process:
         self.child.wait()
 
     def children(self):
-        return Path(f"/proc/{self.child.pid}/task/{self.child.pid}/children").read_text().split()
+        return children_of(self.child.pid)
 
     def await_ready(self, check, seconds=90):
         def ready():

@@ -10,11 +10,11 @@ metadata:
   name: {{ .Release.Namespace }}-{{ .Release.Name }}
 rules:
   - {apiGroups: [gentianos.io], resources: [tenants], verbs: [get, list, watch]}
-  - {apiGroups: [gentianos.io], resources: [resourceplans], verbs: [list]}
+  - {apiGroups: [gentianos.io], resources: [resourceplans], verbs: [list, watch]}
   - {apiGroups: [""], resources: [resourcequotas], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [namespaces], verbs: [get, list]}
-  - {apiGroups: [""], resources: [limitranges, pods, persistentvolumeclaims, nodes, events], verbs: [list]}
-  - {apiGroups: [""], resources: [services, replicationcontrollers], verbs: [list]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [limitranges, pods, persistentvolumeclaims, nodes, replicationcontrollers], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [services, events], verbs: [list]}
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [tenants.gentianos.io, resourceplans.gentianos.io]
@@ -22,8 +22,8 @@ rules:
   {{- range .Values.countedResources }}
   - {apiGroups: [{{ splitList "." . | rest | join "." | quote }}], resources: [{{ splitList "." . | first | quote }}], verbs: [list]}
   {{- end }}
-  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets, replicasets], verbs: [list]}
-  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets, replicasets], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list, watch]}
   {{- if .Values.usage.metricsServer.enabled }}
   - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
   {{- end }}
@@ -40,7 +40,7 @@ rules:
   - {apiGroups: [batch], resources: [jobs], verbs: [patch]}
   {{- end }}
   {{- if eq .Values.mode "standalone" }}
-  - {apiGroups: [gentianos.io], resources: [tenants, resourceplans, planorderings], verbs: [list, create, patch, delete]}
+  - {apiGroups: [gentianos.io], resources: [tenants, resourceplans, planorderings], verbs: [list, watch, create, patch, delete]}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

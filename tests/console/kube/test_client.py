@@ -96,6 +96,26 @@ def test_a_watch_gives_what_is_there_and_then_each_change(either):
     assert next(events) == ("DELETED", "B")
 
 
+def test_a_watch_goes_on_where_it_was_when_its_connection_has_had_its_time(real_cluster, monkeypatch):
+    monkeypatch.setattr(apiserver, "WATCH_SECONDS", 1)
+    real_cluster.create(TENANT, tenant(displayName="A"))
+    events = real_cluster.watch(TENANT)
+    assert next(events)[0] == "ADDED"
+    stream, connections = apiserver.ApiServer._stream, []
+
+    def edit_before_the_second(*arguments):
+        connections.append(arguments)
+        if len(connections) == 2:
+            real_cluster.patch(TENANT, "corp", {"spec": {"displayName": "B"}})
+        return stream(*arguments)
+
+    monkeypatch.setattr(apiserver.ApiServer, "_stream", edit_before_the_second)
+
+    event, raw = next(events)
+
+    assert (event, raw["spec"]["displayName"]) == ("MODIFIED", "B")
+
+
 def test_lists_are_read_in_pages(real_cluster, monkeypatch):
     monkeypatch.setattr(apiserver, "PAGE_SIZE", 2)
     namespace = Namespace(real_cluster, "many").make()

@@ -9,14 +9,12 @@ from django.test.utils import CaptureQueriesContext
 from gentian_console.access.models import Decision
 from gentian_console.kube.kinds import TENANT
 from plans.seed import ladder
-from tenants import state
+from tenants import remembered
 from tenants.cluster import passes
 from tenants.manifest import PLAN_ANNOTATION
 from tenants.models import Sample, Tenant
 from tests.support.callers import CLUSTER, Caller
 from tests.support.remote import plan_files
-
-pytestmark = pytest.mark.both_databases
 
 NOTICE = "/admin/plans/orderingnotice/"
 READ_BY_AUDITORS = [
@@ -94,6 +92,7 @@ def test_staff_can_do_nothing_else_in_the_admin_and_tenants_nothing_at_all(corp_
     assert Client().get(NOTICE, follow=True).redirect_chain[-1][0] == f"/sign-in?next={NOTICE}"
 
 
+@pytest.mark.both_databases
 def test_an_administrator_manages_people_and_plans_in_the_admin_and_cannot_edit_a_mirror(admin, corp, remote):
     browser = admin.browser()
     person = {"username": "bo", "email": "bo@example.com", "password1": "long and odd", "password2": "long and odd"}
@@ -138,6 +137,7 @@ def test_two_people_editing_the_notice_do_not_silently_overwrite_each_other(admi
     assert remote.load("kernel/claims/plan-ordering.yaml")["spec"] == {"text": {"en": "Mine"}}
 
 
+@pytest.mark.both_databases
 def test_peoples_text_stays_text_and_the_policy_allows_nothing_unsafe(clock, admin, corp, remote, settings):
     markup = "<img src=x>"
     settings.GENTIAN_MODE = "enforce"
@@ -155,6 +155,7 @@ def test_peoples_text_stays_text_and_the_policy_allows_nothing_unsafe(clock, adm
     assert r'"text": "\u0026lt;img src=x\u0026gt;"' in admin.browser().get("/tenants/corp").text  # in the chart
 
 
+@pytest.mark.both_databases
 def test_a_chart_breaks_its_line_where_samples_are_missing(clock, admin, corp):
     for minutes in (15, 15, 60, 15):
         passes.sample()
@@ -164,6 +165,7 @@ def test_a_chart_breaks_its_line_where_samples_are_missing(clock, admin, corp):
 
 
 @pytest.mark.parametrize("path", ["/tenants", "/tenants/corp"])
+@pytest.mark.both_databases
 def test_a_page_makes_as_many_queries_for_1000_tenants_as_for_10(admin, corp, path):
     model, browser = Tenant.objects.filter(name="corp").values().get(), admin.browser()
 
@@ -183,7 +185,7 @@ def test_failures_have_pages_of_our_own(admin, corp, monkeypatch):
     browser.raise_request_exception = False
     assert "No tenant is named" in browser.get("/tenants/nobody").text
     assert "Nothing is at this address" in browser.get("/nothing").text
-    monkeypatch.setattr(state, "stored_catalog", lambda: 1 / 0)
+    monkeypatch.setattr(remembered, "stored_catalog", lambda cluster: 1 / 0)
 
     page = browser.get("/tenants")
 
