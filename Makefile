@@ -2,8 +2,9 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 py
 	$(shell $(name) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $(name))))
 BIN := .venv/bin
 PORT ?= 8000
+TENANTS ?= 10000
 
-.PHONY: demo test test-sqlite test-postgresql test-fast test-kubernetes image-test bench lint tools pins
+.PHONY: demo test test-sqlite test-postgresql test-fast test-kubernetes image-test bench bench-large lint tools pins
 
 demo: .venv/runtime  ## Serve the sample cluster
 	GENTIAN_DATA_DIR=$${GENTIAN_DATA_DIR:-.demo} $(BIN)/gentian-console demo --port $(PORT)
@@ -26,8 +27,12 @@ test-kubernetes: tools  ## Compare admission with the oldest, a middle and the n
 image-test: tools  ## Build the image and run the main job in it. Needs root, buildah and mmdebstrap
 	$(BIN)/pytest -q tests/deploy/in_image.py
 
-bench: tools  ## 1,000 tenants on a real API server and PostgreSQL, beside baselines
-	$(BIN)/python -m tests.benchmark
+bench: tools  ## 1,000 tenants on a real API server, in both shapes, beside baselines
+	$(BIN)/python -m tests.benchmark --save .bench/figures.json
+
+bench-large: tools  ## 10,000 tenants on four API servers, beside the last figures of `make bench`
+	@test -f .bench/figures.json || $(MAKE) bench
+	$(BIN)/python -m tests.benchmark --tenants $(TENANTS) --clusters 4 --growth-from .bench/figures.json
 
 lint: .venv/dev
 	$(BIN)/ruff check .

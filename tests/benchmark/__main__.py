@@ -1,5 +1,6 @@
-"""`make bench`. docs/performance.md has the method and the current figures."""
+"""`make bench` and `make bench-large`. docs/performance.md has the method and the current figures."""
 
+import argparse
 import os
 import sys
 import tempfile
@@ -10,22 +11,46 @@ import django
 os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
 django.setup()
 
-from tests.benchmark import work  # noqa: E402
-from tests.benchmark.figures import show_all  # noqa: E402
+from tests.benchmark import figures, work  # noqa: E402
 from tests.benchmark.fleet import Fleet  # noqa: E402
+from tests.benchmark.shapes import AtScale, OneServe  # noqa: E402
 from tests.support import programs  # noqa: E402
 
 
-def measure(size):
-    print(f"With {size:,} tenants:", file=sys.stderr)
-    with tempfile.TemporaryDirectory() as folder, Fleet(Path(folder), size) as fleet:
+def measure(tenants, clusters, shapes):
+    """The figures of each shape, by its title."""
+    results = {}
+    with tempfile.TemporaryDirectory() as folder, Fleet(Path(folder), tenants, clusters) as fleet:
         fleet.start()
-        figures = []
-        for figure in work.everything(fleet):
-            print(f"  {figure.work}: {figure.format_value(figure.ours)}", file=sys.stderr)
-            figures.append(figure)
-        return figures
+        for shape in shapes:
+            title = f"{tenants:,} tenants, {shape.title}"
+            print(title, file=sys.stderr)
+            results[title] = []
+            with shape(fleet) as console:
+                for figure in work.everything(console):
+                    print(f"  {figure.work}: {figure.summary}", file=sys.stderr)
+                    results[title].append(figure)
+    return results
 
 
-programs.put_tools_on_path()
-show_all({size: measure(size) for size in sorted({100, int(os.environ.get("TENANTS", "1000"))})})
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--tenants", type=int, default=1000)
+    parser.add_argument("--clusters", type=int, default=1)
+    parser.add_argument("--save", type=Path, help="keep the figures at scale in this file")
+    parser.add_argument("--growth-from", type=Path, help="measure at scale alone, and compare with saved figures")
+    options = parser.parse_args()
+
+    programs.put_tools_on_path()
+    shapes = [AtScale] if options.growth_from else [AtScale, OneServe]
+    results = measure(options.tenants, options.clusters, shapes)
+    at_scale = next(iter(results.values()))
+    if options.save:
+        figures.save(at_scale, options.save)
+    if options.growth_from:
+        figures.show_growth(figures.load(options.growth_from), at_scale)
+    else:
+        figures.show(results)
+
+
+main()

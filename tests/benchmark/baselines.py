@@ -1,10 +1,12 @@
 """The plain ways to do the same work, without the console."""
 
+import json
 import subprocess
 
 import psycopg
 
-from gentian_console.kube import kinds
+from gentian_console.gitops.kustomize import FOLDERS_PER_RUN
+from gentian_console.kube import apiserver, kinds
 from tests.support.programs import need
 from tests.support.remote import CLUSTER, git
 
@@ -15,15 +17,15 @@ WHERE observed_at >= %s AND observed_at < %s ORDER BY bucket, observed_at DESC
 EVENTS_UNTIL = "SELECT * FROM tenant_resource_plan_events WHERE occurred_at < %s ORDER BY occurred_at"
 
 
-def kubectl_get_quotas(fleet):
-    subprocess.run(
-        [need("kubectl"), "get", "resourcequota", "-A"], env=fleet.console.env, check=True, stdout=subprocess.DEVNULL
-    )
+def kubectl_get_quotas(shape):
+    for cluster in shape.clusters:
+        command = [need("kubectl"), "--kubeconfig", cluster.plane.kubeconfig, "get", "resourcequota", "-A"]
+        subprocess.run(command, env=shape.console.env, check=True, stdout=subprocess.DEVNULL)
 
 
 def ask_each_tenants_database(fleet, window):
     """One database stands for all of them, which spares the baseline a thousand cold catalogs."""
-    for _ in fleet.names:
+    for _ in range(fleet.size):
         with psycopg.connect(fleet.postgres.url("own"), autocommit=True) as db:
             assert db.execute(EVENTS_UNTIL, [window.end]).fetchall()
 
@@ -33,17 +35,40 @@ def newest_per_bucket(db, window, step):
     assert db.execute(NEWEST_PER_BUCKET, [step, window.start, window.end]).rowcount
 
 
-def list_and_parse(cluster):
-    for kind in (kinds.TENANT, kinds.QUOTA):
-        assert list(cluster.list(kind))
+def list_and_parse(kubeconfigs):
+    for kubeconfig in kubeconfigs:
+        for kind in (kinds.TENANT, kinds.QUOTA):
+            assert list(apiserver.connect(kubeconfig).list(kind))
 
 
-def fetch_commit_push_and_build(remote):
+def move_by_hand(remote):
     folder = remote.work / CLUSTER / "tenants/t0"
     git(remote.work, "fetch", remote.path, "main")
     git(remote.work, "reset", "--hard", "FETCH_HEAD")
+    _edit_patch(folder)
+    subprocess.run([need("kustomize"), "build", folder], check=True, capture_output=True)
+    _commit_and_push(remote)
+
+
+def render_all_and_push(remote, cluster):
+    """In the console's batches, since one run over all folders takes far longer. The output is left unparsed."""
+    folders = [remote.work / "clusters" / cluster.name / "tenants" / name for name in cluster.tenants]
+    for folder in folders:
+        _edit_patch(folder)
+    batch = remote.work / "batch"
+    batch.mkdir(exist_ok=True)
+    for first in range(0, len(folders), FOLDERS_PER_RUN):
+        resources = [f"../{folder.relative_to(remote.work)}" for folder in folders[first : first + FOLDERS_PER_RUN]]
+        (batch / "kustomization.yaml").write_text(json.dumps({"resources": resources}))
+        subprocess.run([need("kustomize"), "build", batch], check=True, capture_output=True)
+    _commit_and_push(remote)
+
+
+def _edit_patch(folder):
     with (folder / "resource-plan.yaml").open("a") as patch:
         patch.write("# edited\n")
-    subprocess.run([need("kustomize"), "build", folder], check=True, capture_output=True)
+
+
+def _commit_and_push(remote):
     git(remote.work, "commit", "--all", "--message", "Edit by hand")
     git(remote.work, "push", remote.path, "HEAD:main")

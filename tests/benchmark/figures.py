@@ -1,8 +1,11 @@
-"""Taking a figure, and showing it beside its baseline and its target."""
+"""Taking a figure, and showing it beside its baseline and its goal."""
 
+import json
 import statistics
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+
+MAX_GROWTH = 12
 
 
 @dataclass(frozen=True)
@@ -10,28 +13,30 @@ class Figure:
     work: str
     ours: float
     baseline: float | None = None
-    at_most: float | None = None  # the target, in the figure's unit
+    at_most: float | None = None  # the goal, in the figure's unit
     unit: str = "s"
 
     def format_value(self, value):
-        if value is None:
-            return ""
         if self.unit == "s":
             return f"{value * 1000:.0f} ms" if value < 1 else f"{value:.1f} s"
         return f"{value:.0f} {self.unit}"
 
     @property
-    def ratio(self):
-        if self.baseline is None:
-            return ""
-        less = self.baseline / self.ours
-        return f"{less:.1f}× less" if less >= 1 else f"{1 / less:.1f}× as much"
+    def summary(self):
+        parts = [self.format_value(self.ours)]
+        if self.baseline:
+            less = self.baseline / self.ours
+            ratio = f"{less:.1f}× less than" if less >= 1 else f"{1 / less:.2f}× as much as"
+            parts.append(f"{ratio} {self.format_value(self.baseline)}")
+        if self.at_most is not None:
+            parts.append(f"{'met' if self.ours <= self.at_most else 'MISSED'} {self.format_value(self.at_most)}")
+        return ", ".join(parts)
 
-    @property
-    def verdict(self):
-        if self.at_most is None:
-            return ""
-        return f"{'met' if self.ours <= self.at_most else 'MISSED'}: {self.format_value(self.at_most)}"
+
+def beside(work, ours, baseline, *, goal):
+    """The medians of two lists of times. The goal is a multiple of the baseline."""
+    base = statistics.median(baseline)
+    return Figure(work, statistics.median(ours), base, goal * base)
 
 
 def seconds(work):
@@ -44,27 +49,40 @@ def median(work, rounds):
     return statistics.median(seconds(work) for _ in range(rounds))
 
 
-def race(work, ours, baseline, *, target, rounds, each=1, tidy=lambda: None):
-    """By turns, so that a slow spell of the machine meets both. The target is a multiple of the baseline."""
+def race(work, ours, baseline, *, goal, rounds, each=1, tidy=lambda: None):
+    """By turns, so that a slow spell of the machine meets both."""
     turns = []
     for _ in range(1 + rounds):
         turns.append((median(ours, each), seconds(baseline)))
         tidy()
     del turns[0]  # it warms both up
-    our_time, base_time = map(statistics.median, zip(*turns, strict=True))
-    return Figure(work, our_time, base_time, target * base_time)
+    return beside(work, *zip(*turns, strict=True), goal=goal)
 
 
-def show_all(by_size):
-    fewest, most = min(by_size), max(by_size)
-    print(f"| Work | {most:,} tenants | Baseline | Ratio | Target | {fewest:,} tenants | Growth |")
-    print("|---" * 7 + "|")
-    for small, large in zip(by_size[fewest], by_size[most], strict=True):
-        cells = [
-            large.work,
-            large.format_value(large.ours),
-            large.format_value(large.baseline),
-            large.ratio,
-            large.verdict,
-        ]
-        print("|", " | ".join([*cells, small.format_value(small.ours), f"{large.ours / small.ours:.1f}×"]), "|")
+def save(figures, path):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps([asdict(figure) for figure in figures]))
+
+
+def load(path):
+    return [Figure(**fields) for fields in json.loads(path.read_text())]
+
+
+def show(by_title):
+    columns = [{figure.work: figure.summary for figure in figures} for figures in by_title.values()]
+    works = dict.fromkeys(work for column in columns for work in column)
+    _print_table(["Work", *by_title], [[work, *(column.get(work, "") for column in columns)] for work in works])
+
+
+def show_growth(small, large):
+    before = {figure.work: figure.ours for figure in small}
+    rows = []
+    for figure in large:
+        growth = figure.ours / before[figure.work]
+        rows.append([figure.work, figure.summary, f"{growth:.1f}×", "met" if growth <= MAX_GROWTH else "MISSED"])
+    _print_table(["Work", "Large", "Growth", f"At most {MAX_GROWTH}×"], rows)
+
+
+def _print_table(titles, rows):
+    for cells in (titles, ["---"] * len(titles), *rows):
+        print("|", " | ".join(cells), "|")

@@ -17,6 +17,8 @@ BIN = Path(sys.executable).parent
 
 
 class Console:
+    timeout = 300  # seconds, for a command
+
     def __init__(self, folder, program=BIN / "gentian-console", **settings):
         self.folder, self.data = folder, folder / "console-data"
         self.program = program if isinstance(program, list) else [program]
@@ -31,7 +33,7 @@ class Console:
             input=stdin,
             text=True,
             capture_output=True,
-            timeout=300,
+            timeout=self.timeout,
             check=False,
         )
 

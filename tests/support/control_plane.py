@@ -62,9 +62,10 @@ def write_kubeconfig(path, url, token, authority=None):
 
 
 class ControlPlane:
-    def __init__(self, folder, *, crds=True, controllers=True, version=None):
+    def __init__(self, folder, *, crds=True, controllers=True, version=None, spares_memory=False):
         """`version` is another than the one on PATH, such as "1.25"."""
         self.folder, self.with_crds, self.with_controllers, self.version = folder, crds, controllers, version
+        self.env = os.environ | ({} if spares_memory else {"GOGC": "400"})  # trades memory for time
         self.processes = {}
         self.token = secrets.token_hex(16)
         self.client_authority = Authority()
@@ -86,9 +87,8 @@ class ControlPlane:
             process.kill()
 
     def _run(self, program, *arguments):
-        env = os.environ | {"GOGC": "400"}  # trades memory for time
         path = kubernetes_server(self.version) / program if self.version and program != "etcd" else need(program)
-        self.processes[program] = Process([path, *arguments], self.folder / f"{program}.log", env=env)
+        self.processes[program] = Process([path, *arguments], self.folder / f"{program}.log", env=self.env)
 
     def _start(self):
         etcd, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))

@@ -10,11 +10,10 @@ from gentian_console.clusters.context import default_cluster
 from gentian_console.times import Window
 from tenants.history import peaks, samples
 from tenants.models import SampleDay, Tenant
-from tests.benchmark.fleet import DAY
 
 pytestmark = pytest.mark.both_databases
 
-HOUR = 3600
+HOUR, DAY = 3600, 86400
 
 
 @pytest.fixture

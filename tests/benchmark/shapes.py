@@ -1,0 +1,139 @@
+"""The two shapes in which people run the console."""
+
+import json
+import os
+import re
+import sqlite3
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import httpx
+import psycopg
+
+from tests.support.console import Console
+from tests.support.programs import ROOT
+from tests.support.servers import start_redis
+
+TIMEOUT_SECONDS = 1800
+SIGN_IN = """
+from django.test import Client
+from gentian_console.access.models import User
+client = Client()
+client.force_login(User.objects.get(username="ada"), "django.contrib.auth.backends.ModelBackend")
+print(client.session.session_key)
+"""
+
+
+class Shape(ExitStack):
+    def __init__(self, fleet):
+        super().__init__()
+        self.fleet, self.clusters, self.first = fleet, fleet.clusters, fleet.clusters[0]
+        self.folder = fleet.folder / type(self).__name__
+        self.parts = {}  # the id of each process, by its name
+        self.servers = []  # the ids of the database and the broker
+
+    def __enter__(self):
+        super().__enter__()
+        repos = [str(cluster.new_remote(self.folder).path) for cluster in self.clusters]
+        settings = {"KUBECONFIG": self.first.plane.kubeconfig, "GENTIAN_CLUSTER": "test", "GENTIAN_REPO": repos[0]}
+        further = [
+            {"name": cluster.name, "kubeconfig": cluster.plane.kubeconfig, "mode": "enforce", "repo": repo}
+            for cluster, repo in zip(self.clusters[1:], repos[1:], strict=True)
+        ]
+        if further:
+            (self.folder / "clusters.yaml").write_text(json.dumps(further))
+            settings["GENTIAN_CLUSTERS_FILE"] = str(self.folder / "clusters.yaml")
+        settings |= self.prepare()
+        self.console = Console(self.folder, GENTIAN_MODE="enforce", PYTHONPATH=str(ROOT), **settings)
+        self.console.timeout = TIMEOUT_SECONDS
+        self.token = self.console.administrator()
+        return self
+
+    def prepare(self):
+        """Returns the shape's own settings."""
+        return {}
+
+    def start(self):
+        """`http` then has a token, and `browser` a session."""
+        self.http = self.enter_context(self.console.serving(token=self.token))
+        self.http.timeout = TIMEOUT_SECONDS
+        cookies = {"sessionid": self.inside(SIGN_IN).strip()}
+        self.browser = self.enter_context(httpx.Client(base_url=self.http.base_url, cookies=cookies, trust_env=False))
+        self.browser.timeout = TIMEOUT_SECONDS
+        for client in (self.http, self.browser):
+            client.event_hooks["response"].append(lambda answer: answer.raise_for_status())
+        (self.parts["web"],) = self.console.process.children()
+
+    def inside(self, code, **settings):
+        console = Console(self.folder, **self.console.env | settings)
+        console.timeout = TIMEOUT_SECONDS
+        return console.run("shell", "-v0", "-c", code)
+
+    def cpu_seconds(self):
+        """Of the console's processes, with git and all else that they have run."""
+        return _cpu_seconds([self.console.process.child.pid, *self.parts.values()])
+
+    def servers_cpu_seconds(self):
+        return _cpu_seconds(self.servers)
+
+    def peak_bytes(self, part):
+        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.parts[part]}/status").read_text())[1])
+
+
+class OneServe(Shape):
+    title = "one serve on SQLite"
+
+    def start(self):
+        super().start()
+        (self.parts["jobs"],) = _children(self.parts["web"])
+
+    def query(self, sql, rows=None):
+        with closing(sqlite3.connect(self.console.data / "console.sqlite3", timeout=60)) as db, db:
+            return db.executemany(sql, rows) if rows else db.execute(sql).fetchall()
+
+
+class AtScale(Shape):
+    title = "PostgreSQL and Redis"
+
+    def prepare(self):
+        redis, broker = start_redis(self.folder)
+        self.callback(redis.kill)
+        self.servers += [redis.child.pid, self.fleet.postgres.process.child.pid]
+        return {"GENTIAN_DATABASE_URL": self.fleet.postgres.create("console"), "GENTIAN_BROKER_URL": broker}
+
+    def start(self):
+        super().start()
+        for part in ("worker", "beat", "watch"):
+            self.parts[part] = self.enter_context(self.console.running(part)).child.pid
+
+    def query(self, sql, rows=None):
+        with psycopg.connect(self.fleet.postgres.url("console"), options="-c timezone=UTC") as db:
+            if rows:
+                return db.cursor().executemany(sql.replace("?", "%s"), rows)
+            cursor = db.execute(sql)
+            return cursor.fetchall() if cursor.description else None
+
+
+def _cpu_seconds(roots):
+    processes = {pid for root in roots for pid in _with_descendants(root)}
+    return sum(map(_ticks, processes)) / os.sysconf("SC_CLK_TCK")
+
+
+def _children(pid):
+    return [child for task in Path(f"/proc/{pid}/task").glob("*") for child in _read(task / "children").split()]
+
+
+def _with_descendants(pid):
+    return [str(pid), *(descendant for child in _children(pid) for descendant in _with_descendants(child))]
+
+
+def _ticks(pid):
+    """User and system time, its own and that of its ended children."""
+    return sum(map(int, _read(Path(f"/proc/{pid}/stat")).rpartition(")")[2].split()[11:15]))
+
+
+def _read(path):
+    try:
+        return path.read_text()
+    except OSError:  # it has just ended
+        return ""
