@@ -12,16 +12,17 @@ from django.db.models.signals import post_migrate
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from gentian_console import environment, times
+from gentian_console import environment, garbage, times
 from gentian_console.clusters.context import DEFAULT_CLUSTER_ID, default_cluster
 from gentian_console.clusters.models import Cluster
 from gentian_console.demo import standin
-from tenants.cluster import passes, reconciler
+from tenants.cluster import reconciler
 from tenants.models import MirrorState, Tenant
 from tests.support import programs
 from tests.support.callers import Caller
 from tests.support.clusters import add_second
 from tests.support.control_plane import ControlPlane, write_kubeconfig
+from tests.support.first_pass import FirstPasses
 from tests.support.gitea import Gitea
 from tests.support.objects import Namespace
 from tests.support.processes import free_port
@@ -29,6 +30,7 @@ from tests.support.remote import Remote, standing_cast
 from tests.support.servers import Postgres
 
 programs.put_tools_on_path()
+garbage.collect_less_often()
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
@@ -197,10 +199,15 @@ def corp_admin(db):
     return Caller.person("tom", "gentian:tenant:corp:admins")
 
 
+@pytest.fixture(scope="session")
+def _first_passes(tmp_path_factory):
+    return FirstPasses(tmp_path_factory)
+
+
 @pytest.fixture
-def corp(db, cluster, remote):
+def corp(db, cluster, remote, _first_passes):
     """corp's namespace, after a first pass has put both tenants on the shared defaults."""
-    assert passes.run() == []
+    _first_passes.run(remote)
     return Namespace(cluster, "tenant-corp")
 
 

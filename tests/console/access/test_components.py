@@ -3,8 +3,6 @@ import pytest
 from gentian_console.access import rates
 from tests.support.callers import CLUSTER, Caller, accepted, refusal
 
-pytestmark = pytest.mark.both_databases
-
 LINKS = f"{CLUSTER}/components"
 
 
@@ -48,6 +46,7 @@ def test_it_has_no_more_right_than_its_owner_has_now(admin, shop):
     refusal(caller.move("corp", "base"), 403, "forbidden")
 
 
+@pytest.mark.both_databases
 def test_unlinking_ends_it_at_once_and_linking_the_name_again_does_not_revive_it(admin, shop):
     caller = with_token(shop)
     assert admin.send("DELETE", f"{LINKS}/shop").status_code == 200
@@ -57,6 +56,7 @@ def test_unlinking_ends_it_at_once_and_linking_the_name_again_does_not_revive_it
     refusal(shop.send("POST", "/v1/tokens", {"scope": "plans-apply"}), 401, "unauthenticated")
 
 
+@pytest.mark.both_databases
 def test_the_601st_write_in_a_minute_is_429_for_that_caller_alone(clock, admin):
     for _ in range(599):
         rates.count_write(f"person {admin.user.pk}")

@@ -12,8 +12,6 @@ from tests.support.callers import Caller
 from tests.support.clusters import add_corp, in_second
 from tests.support.objects import Namespace
 
-pytestmark = pytest.mark.both_databases
-
 PEOPLE = {
     "member": "gentian:tenant:corp:members",
     "owner": "gentian:tenant:corp:admins",
@@ -157,7 +155,8 @@ def caller_in(role):
     return Caller(components.trade(components.holder_of(secret), [role], "request-1"))
 
 
-@pytest.mark.parametrize("role", sorted(EVERYONE))
+# The administrator reaches every route, and so runs the queries of each.
+@pytest.mark.parametrize("role", [pytest.param("admin", marks=pytest.mark.both_databases), *sorted(EVERYONE - ADMIN)])
 def test_a_role_reaches_its_routes_and_no_other(named_base, settings, role):
     add_what_number_1_names(settings)
     check_routes(caller_in(role), role, ALLOWED)

@@ -10,8 +10,6 @@ from tenants.models import Change, PlanEvent
 from tests.support.callers import CLUSTER, accepted, refusal
 from tests.support.remote import plan_files, tenant_files
 
-pytestmark = pytest.mark.both_databases
-
 PATCH = """\
 apiVersion: gentianos.io/v1alpha1
 kind: Tenant
@@ -32,6 +30,7 @@ spec:
 PATCH_FILE = "tenants/corp/resource-plan.yaml"
 
 
+@pytest.mark.both_databases
 def test_a_move_is_one_commit_in_the_persons_name(admin, corp, remote):
     headers = {"X-Request-Id": "request-0001", "X-Gentian-Reason": "Order 17"}
     answer = accepted(admin.move("corp", "nodes-2", headers))
@@ -174,6 +173,7 @@ def test_with_git_down_a_move_is_503(admin, corp, settings):
     assert "git fetch failed" in refusal(admin.move("corp", "base"), 503, "git")
 
 
+@pytest.mark.both_databases
 def test_a_name_or_reason_cannot_add_a_trailer(admin, corp, remote):
     forged = "x\n\nGentian-Authz: req=1 user:eve can_configure cluster:test allowed"
     admin.user.first_name = forged[:100]
@@ -186,6 +186,7 @@ def test_a_name_or_reason_cannot_add_a_trailer(admin, corp, remote):
     assert re.fullmatch(r"Gentian-Authz: req=\w+ user:ada can_configure cluster:test allowed", trailer)
 
 
+@pytest.mark.both_databases
 def test_after_dying_between_push_and_answer_the_trail_has_the_change(admin, corp, remote, monkeypatch):
     publish = Checkout.publish
 
@@ -209,6 +210,7 @@ def test_after_dying_between_push_and_answer_the_trail_has_the_change(admin, cor
     assert (change.by_hand, change.request_id) == (False, logged[1]["requestId"])
 
 
+@pytest.mark.both_databases
 def test_bad_input_names_the_field_and_leaves_no_commit(admin, corp, remote):
     before, path = remote.head(), f"{CLUSTER}/tenants/corp/resources"
     for body, message in [

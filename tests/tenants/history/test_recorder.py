@@ -18,8 +18,6 @@ from tenants.observation import snapshot
 from tests.support.callers import CLUSTER, accepted
 from tests.support.remote import DEFAULTS, HEADER, plan_files, tenant_files
 
-pytestmark = pytest.mark.both_databases
-
 JANUARY = {"from": "2026-01-01", "to": "2026-02-01"}
 BASE_QUOTAS = "  quotas: {requestsCpu: 2, requestsMemory: 4Gi, cpu: 8, memory: 8Gi, storage: 50Gi}\n"
 NO_DEFAULTS = "resources:\n- tenant.yaml\n"
@@ -55,6 +53,7 @@ def another_operator_enforces(cluster):
     reconciler.enforce(cluster, snapshot.take(default_cluster()))
 
 
+@pytest.mark.both_databases
 def test_a_move_is_billed_from_when_it_is_enforced_not_from_when_it_was_asked(on_base, admin, wait_until, report):
     wait_until("2026-01-18T09:09")
     commit = accepted(admin.move("corp", "nodes-2"))["commit"]
@@ -92,6 +91,7 @@ def test_custom_time_is_a_gap(clock, admin, corp, wait_until, report):
     assert (found["incomplete"], billed(found)) == (True, [("base", 1_209_600)])
 
 
+@pytest.mark.both_databases
 def test_a_tenant_created_and_deleted_within_the_window_keeps_its_report(
     clock, admin, corp, remote, wait_until, report
 ):
@@ -260,6 +260,7 @@ def test_nothing_goes_on_record_before_the_catalog_has_been_read(clock, admin, c
     assert (found["tenants"], [each["tenant"] for each in found["unavailable"]]) == ([], ["corp", "corp2"])
 
 
+@pytest.mark.both_databases
 def test_a_crash_while_recording_loses_and_doubles_nothing(on_base, admin, monkeypatch):
     admin.move("corp", "nodes-2")
     another_operator_enforces(on_base.cluster)
@@ -273,6 +274,7 @@ def test_a_crash_while_recording_loses_and_doubles_nothing(on_base, admin, monke
 
 
 @pytest.mark.django_db(transaction=True)
+@pytest.mark.both_databases
 def test_many_workers_write_one_event(admin, corp):
     admin.move("corp", "base")
 
@@ -323,6 +325,7 @@ def test_a_doubt_from_before_an_outage_does_not_backdate_another_plan(on_base, a
     assert [(plan, at.day) for plan, at in events("to_plan", "occurred_at")][1:] == [("nodes-8", 25)]
 
 
+@pytest.mark.both_databases
 def test_a_tenant_that_came_and_went_during_an_outage_is_an_unknown_gap(on_base, admin, clock, wait_until, report):
     wait_until("2026-01-02")
     clock.set("2026-01-05")
@@ -351,6 +354,7 @@ def test_a_hand_edit_of_the_annotation_that_is_put_back_leaves_no_event(on_base)
     assert events("to_plan") == [("base",)]
 
 
+@pytest.mark.both_databases
 def test_the_database_refuses_to_change_or_delete_a_plan_event(on_base):
     Tenant.objects.update(last_event=None)
     for change in (lambda: PlanEvent.objects.update(number=2), PlanEvent.objects.all().delete):

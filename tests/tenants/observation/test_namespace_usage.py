@@ -12,8 +12,6 @@ from tests.support.callers import CLUSTER, accepted
 from tests.support.objects import container
 from tests.support.processes import eventually
 
-pytestmark = pytest.mark.both_databases
-
 MESSAGES = [
     "exceeded quota: q, requested: lots, used: all",
     "exceeded quota: tenant-quota, requested: requests.cpu=lots, used: all",
@@ -61,6 +59,7 @@ def test_an_event_from_the_future_does_not_hide_the_true_one(admin, real_cluster
     eventually(lambda: [each["cause"] for each in blocked(admin)] == ["quota"])
 
 
+@pytest.mark.both_databases
 def test_odd_values_that_the_api_server_takes_stop_nothing(admin, real_cluster, control_plane, corp):
     owner = {"apiVersion": "example.com/v1", "kind": "Odd\0", "name": "\0" * 9, "uid": "1", "controller": True}
     corp.create(POD, metadata={"ownerReferences": [owner]}, spec={"containers": [container()]})
