@@ -40,6 +40,13 @@ class Trail:
         return self.event.occurred_at if self.event else self.left_at
 
     @property
+    def billed_as(self) -> str:
+        """The plan's SKU, or the add-on's where only that has changed."""
+        if self.interval:
+            return self.interval.sku or self.interval.plan
+        return (self.event.product_sku or self.event.to_plan) if self.event else ""
+
+    @property
     def waiting(self) -> bool:
         """For the cluster to follow: with a new plan, a new tenant, or a tenant's leaving."""
         if self.event or self.left_at or self.state is None:
@@ -133,7 +140,7 @@ def _intervals_by_event(
     all_time = Window(times.from_epoch(0), times.now())
     intervals: dict[tuple[int, int | None], BillingInterval] = {}
     for tenant, report in zip(tenants, reports.reports(cluster, tenants, all_time), strict=True):
-        for interval in report.intervals:
+        for interval in [*report.intervals, *report.add_ons]:
             intervals.setdefault((tenant.pk, interval.event), interval)
     return intervals
 

@@ -72,6 +72,9 @@ def test_each_piece_is_billed_to_the_second_beside_an_unbroken_plan(clock, admin
     first = {"from": "2026-01-01T00:00:00Z", "to": "2026-01-11T00:00:00Z", "seconds": 864_000}
     assert report["addOns"][0] == {"addOn": "gpu", "count": 1, "productSku": "gpu", **first}
     assert [interval["count"] for interval in report["addOns"]] == [1, 3]
+    to_three = admin.read(f"{CLUSTER}/changes", limit=2)["changes"][1]
+    assert to_three["billedSeconds"] == 864_000
+    assert "As gpu for 864,000 seconds" in admin.browser().get(f"/activity/commits/{to_three['commit']}").text
     path = "/v1/tenants/corp/statements/2026-01"
     draft = admin.read(path)
     assert ([line["amount"] for line in draft["lines"]], draft["total"]) == (["100.00", "100.00", "300.00"], "500.00")
