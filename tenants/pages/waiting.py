@@ -44,5 +44,5 @@ def cancel(request: HttpRequest, actor: Actor, cluster: ClusterContext, number: 
         consequence = _("Its pull request is closed.")
     if stored.is_return:
         consequence = _("The tenant then stays on its boost, and goes on paying for it.")
-    question = Question(title=_("Call this change off"), consequence=f"{sentence} {consequence}", back=own_page)
+    question = Question(title=_("Cancel this change"), consequence=f"{sentence} {consequence}", back=own_page)
     return ask_first(request, actor, question, end)
