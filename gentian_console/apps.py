@@ -1,6 +1,6 @@
-import gc
-
 from django.apps import AppConfig
+
+from gentian_console import garbage
 
 
 class ConsoleConfig(AppConfig):
@@ -9,5 +9,4 @@ class ConsoleConfig(AppConfig):
     def ready(self) -> None:
         from gentian_console import celery, checks  # noqa: F401 - importing registers them
 
-        # A pass or a long answer makes objects by the million, and few cycles. By default, every 700 set off a sweep.
-        gc.set_threshold(50_000)
+        garbage.collect_less_often()

@@ -10,7 +10,7 @@ from celery.signals import worker_init
 from django.conf import settings
 from django.db import close_old_connections
 
-from gentian_console import database, garbage
+from gentian_console import database
 from gentian_console.cluster_settings import ClusterSettings, all_settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gentian_console.settings")  # for `celery -A gentian_console`
@@ -85,7 +85,6 @@ app.set_default()
 @worker_init.connect  # type: ignore[untyped-decorator]
 def _prepare_worker(**kwargs: Any) -> None:
     """A new worker may be up before the new web."""
-    garbage.collect_less_often()
     if settings.GENTIAN_BROKER_URL:  # with none, this worker is inside `serve`, which has migrated
         from gentian_console.clusters import registry  # this module loads before the apps do
 

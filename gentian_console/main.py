@@ -9,7 +9,7 @@ from gentian_console import garbage
 
 
 def main() -> None:
-    garbage.collect_less_often()
+    garbage.collect_less_often()  # before Django is imported, for a quicker start
     from django.conf import settings
     from django.core.management import execute_from_command_line
 

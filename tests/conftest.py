@@ -12,7 +12,7 @@ from django.db.models.signals import post_migrate
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from gentian_console import environment, garbage, times
+from gentian_console import environment, times
 from gentian_console.clusters.context import DEFAULT_CLUSTER_ID, default_cluster
 from gentian_console.clusters.models import Cluster
 from gentian_console.demo import standin
@@ -30,7 +30,6 @@ from tests.support.remote import Remote, standing_cast
 from tests.support.servers import Postgres
 
 programs.put_tools_on_path()
-garbage.collect_less_often()
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
