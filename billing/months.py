@@ -39,6 +39,9 @@ class Month:
         year, month = divmod(self.year * 12 + self.month - 1 + months, 12)
         return Month(year, month + 1)
 
+    def __sub__(self, months: int) -> "Month":
+        return self + -months
+
     @property
     def first_day(self) -> date:
         return date(self.year, self.month, 1)

@@ -91,7 +91,7 @@ def still_to_issue(
     require(actor, READ_STATEMENTS, cluster=cluster)
     closed = [Month.parse(month) for month in Closing.objects.of(cluster).values_list("month", flat=True)]
     months = _may_have_unissued(cluster, sorted(closed))
-    next_to_close = first_open_month(cluster) or Month.present() + -1
+    next_to_close = first_open_month(cluster) or Month.present() - 1
     if next_to_close < Month.present():
         months.append(next_to_close)
     due = []

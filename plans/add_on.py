@@ -76,6 +76,11 @@ def counts_as_text(counts: Mapping[str, int]) -> str:
     return ",".join(f"{name}={count}" for name, count in sorted(counts.items()) if count)
 
 
+def plan_label(plan: str, counts: Mapping[str, int]) -> str:
+    """For commits, logs and messages, such as `ml + gpu=2`."""
+    return " + ".join(filter(None, [plan, counts_as_text(counts)]))
+
+
 def counts_in(text: str) -> dict[str, int]:
     counts = {}
     for entry in filter(None, text.replace(" ", "").split(",")):

@@ -9,7 +9,7 @@ from gentian_console.kube.quantity import ZERO, Amounts, scaled, total
 from gentian_console.names import check_text
 from gentian_console.resources import by_counted_key, counted_key
 from plans import quotas
-from plans.add_on import Pieces, counts_as_text
+from plans.add_on import Pieces, plan_label
 from plans.fields import check_file_name, check_flag, check_sku, check_whole, named_fields
 
 SPEC_FIELDS = (
@@ -59,8 +59,7 @@ class Plan:
 
     @property
     def label(self) -> str:
-        """For commits and logs, such as `ml + gpu=2`."""
-        return " + ".join(filter(None, [self.name, counts_as_text(self.counts)]))
+        return plan_label(self.name, self.counts)
 
     @property
     def skus(self) -> list[tuple[str, int]]:

@@ -126,5 +126,6 @@ class MonthlySum(NamedTuple):
 
 
 def sum_of(plans: Sequence[Plan | AddOn | None], prices: Mapping[str, str]) -> MonthlySum:
-    amounts = [money.parse("amount", price["amount"]) for plan in plans if (price := price_of(plan, prices))]
+    priced = [price for plan in plans if (price := price_of(plan, prices))]
+    amounts = [money.read_stored(price["amount"], price["currency"]) for price in priced]
     return MonthlySum(money.format_amount(sum(amounts)), len(plans) - len(amounts))

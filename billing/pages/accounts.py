@@ -20,7 +20,7 @@ from gentian_console.access.rights import ASSIGN_ACCOUNT, REMOVE_ACCOUNT, SET_AC
 from gentian_console.clusters.context import ClusterContext, configured_clusters
 from gentian_console.errors import BadInput, EditedMeanwhile
 from gentian_console.resources import RESERVED_KEYS, STORAGE
-from gentian_console.web.forms import Done, WriteForm
+from gentian_console.web.forms import Done, WriteForm, optional_time_field
 from gentian_console.web.pages import page, show
 from gentian_console.web.questions import Question, ask_first
 from plans import prices
@@ -53,7 +53,7 @@ def account(request: HttpRequest, actor: Actor, cluster: ClusterContext, name: s
         "rows": rows,
         "keys": _KEYS,
         "so_far": account_statements.account_statement(actor, name, Month.present()),
-        "last_month": Month.present() + -1,
+        "last_month": Month.present() - 1,
         "forecast": forecast.account_forecast(actor, name),
         "issued": account_statements.issued_to(actor, name),
     }
@@ -133,10 +133,7 @@ class AssignmentForm(WriteForm):
         super().__init__(request, initial={"account": present and present.name})
         options = [("", _("None")), *((account.name, account.display_name) for account in choices)]
         self.fields["account"] = forms.ChoiceField(label=_("Billing account"), choices=options, required=False)
-        widget = forms.DateTimeInput({"type": "datetime-local"})
-        self.fields["from"] = forms.DateTimeField(
-            label=_("From"), required=False, widget=widget, help_text=_("In UTC. Left empty, from now.")
-        )
+        self.fields["from"] = optional_time_field(_("From"), _("In UTC. Left empty, from now."))
 
 
 @page

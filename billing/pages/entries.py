@@ -16,7 +16,7 @@ from gentian_console.access.actors import Actor
 from gentian_console.access.decisions import require
 from gentian_console.access.rights import ADJUST, END_WAIVER, WAIVE
 from gentian_console.clusters.context import ClusterContext
-from gentian_console.web.forms import Done, WriteForm
+from gentian_console.web.forms import Done, WriteForm, optional_time_field
 from gentian_console.web.pages import page, show
 from gentian_console.web.questions import Question, ask_first
 from plans import money
@@ -42,9 +42,8 @@ class WaiverForm(EntryForm):
             choices.append(("standing", _("Time on a custom ceiling, in every month until this waiver is ended")))
         # The service checks the choice: when a confirmation is sent again, its hold is no longer among these.
         self.fields["cause"] = forms.CharField(label=_("What to waive"), widget=forms.RadioSelect(choices=choices))
-        for name, label in (("from", _("From")), ("to", _("To"))):
-            widget = forms.DateTimeInput({"type": "datetime-local"})
-            self.fields[name] = forms.DateTimeField(label=label, required=False, widget=widget, help_text=_("In UTC."))
+        self.fields["from"] = optional_time_field(_("From"), _("In UTC."))
+        self.fields["to"] = optional_time_field(_("To"), _("In UTC."))
 
     def waiver(self, month: Month) -> dict[str, Any]:
         given = self.cleaned_data

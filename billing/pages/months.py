@@ -30,7 +30,7 @@ def begun(month: str) -> Month:
 
 
 def neighbours(month: Month, first: Month | None = None) -> dict[str, Month | None]:
-    earlier = month + -1 if month != first else None
+    earlier = month - 1 if month != first else None
     return {"month": month, "earlier": earlier, "later": month + 1 if month < Month.present() else None}
 
 

@@ -31,13 +31,12 @@ class Export(StrEnum):
 def _path(client: Client, month: str, tenant: str = "", account: str = "") -> str:
     if tenant and account:
         raise typer.BadParameter("give either --tenant or --account")
-    owner = (
-        f"billing-accounts/{segment(account)}"
-        if account
-        else f"tenants/{segment(tenant)}"
-        if tenant
-        else client.cluster
-    )
+    if account:
+        owner = f"billing-accounts/{segment(account)}"
+    elif tenant:
+        owner = f"tenants/{segment(tenant)}"
+    else:
+        owner = client.cluster
     return f"{owner}/statements/{segment(month)}"
 
 

@@ -25,17 +25,17 @@ _ACCOUNTS = {
 def keep_books() -> None:
     """Last month is left open, for the visitor to close."""
     finance, present = actor_for(find_user("finance")), Month.present()
-    prices.set_price(finance, GPU.sku, "310.00", str((present + -14).first_day))
+    prices.set_price(finance, GPU.sku, "310.00", str((present - 14).first_day))
     for plan in sample_catalog():
-        prices.set_price(finance, plan.sku, f"{36 * plan.units}.00", str((present + -14).first_day))
-        prices.set_price(finance, plan.sku, f"{40 * plan.units}.00", str((present + -5).first_day))
+        prices.set_price(finance, plan.sku, f"{36 * plan.units}.00", str((present - 14).first_day))
+        prices.set_price(finance, plan.sku, f"{40 * plan.units}.00", str((present - 5).first_day))
     for name, (tenants, fields) in _ACCOUNTS.items():
         accounts.set_account(finance, accounts.read_account(name, fields))
         for tenant in tenants:
-            accounts.assign(finance, tenant, name, start=(present + -14).window.start)
+            accounts.assign(finance, tenant, name, start=(present - 14).window.start)
     waivers.waive(finance, "legacy", None, "Billed under its old contract until it moves to a plan.")
-    adjustments.adjust(finance, "corp", present + -2, "-25.00", "Goodwill credit for the storage outage")
+    adjustments.adjust(finance, "corp", present - 2, "-25.00", "Goodwill credit for the storage outage")
     for months_ago in range(6, 1, -1):
-        closing.close_month(finance, present + -months_ago)
+        closing.close_month(finance, present - months_ago)
     # A discount that was agreed after the month had been closed.
-    prices.set_price(finance, ladder().find("nodes-2").sku, "76.00", str((present + -2).first_day))
+    prices.set_price(finance, ladder().find("nodes-2").sku, "76.00", str((present - 2).first_day))

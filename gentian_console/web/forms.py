@@ -24,6 +24,11 @@ from gentian_console.web import unsent_forms
 Preview = TypeVar("Preview")
 
 
+def optional_time_field(label: Any, help_text: Any) -> forms.DateTimeField:
+    widget = forms.DateTimeInput({"type": "datetime-local"})
+    return forms.DateTimeField(label=label, required=False, widget=widget, help_text=help_text)
+
+
 class Form(forms.Form):
     refusal: Refusal | None = None
 
@@ -47,11 +52,11 @@ class Form(forms.Form):
 
     def _show(self, refusal: Refusal) -> None:
         name = refusal.field.rpartition(".")[2] if isinstance(refusal, BadInput) else refusal.code
-        if isinstance(refusal, BadInput) and (block := refusal.field.partition(".")[0]) in self.fields.keys() - {
-            refusal.field
-        }:
-            self.add_error(block, str(refusal).removeprefix(f"{block}."))  # one field holds the whole block
-            return
+        if isinstance(refusal, BadInput):
+            block, _dot, key = refusal.field.partition(".")
+            if key and block in self.fields:  # one field holds the whole block, such as extraQuotas
+                self.add_error(block, str(refusal).removeprefix(f"{block}."))
+                return
         if name not in self.fields:
             if not self.is_bound:
                 self.cleaned_data = {}  # add_error needs it

@@ -15,7 +15,7 @@ from plans.fit import ShortfallAnswer
 from plans.prices import MonthlyPrice, price_of
 from tenants.changes import adoption
 from tenants.changes.adoption import Adoption
-from tenants.changes.adoption_look import AdoptionRequest
+from tenants.changes.adoption_planner import AdoptionRequest
 from tenants.changes.adoption_rows import AdoptionRow, CeilingChange, OwnQuota
 
 

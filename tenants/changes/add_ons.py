@@ -1,6 +1,6 @@
 """Editing the add-ons. The tenants that have one follow it in the same commit."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from gentian_console.access.actors import Actor
 from gentian_console.access.rights import REMOVE_ADD_ON, SET_ADD_ON
@@ -13,7 +13,6 @@ from gentian_console.names import join_names
 from plans import differences, files
 from plans.add_on import AddOn, counts_in, read_spec
 from tenants.changes import executor, guard
-from tenants.changes.executor import Outcome
 from tenants.changes.guard import Verdict
 from tenants.changes.intent import Draft, Intent
 from tenants.changes.live_catalog import LiveCatalog
@@ -51,26 +50,21 @@ def version(add_on: AddOn | None) -> str:
 def preview_add_on(
     actor: Actor, add_on: AddOn, *, based_on: str | None = None, cluster: ClusterContext | None = None
 ) -> AddOnEdit:
-    return _as_edit(
-        executor.preview(actor, SetAddOn(add_on.name, add_on.spec(), based_on), cluster or default_cluster())
-    )
+    intent = SetAddOn(add_on.name, add_on.spec(), based_on)
+    outcome = executor.preview(actor, intent, cluster or default_cluster())
+    return outcome.result(verdicts=outcome.verdicts)
 
 
 def set_add_on(
     actor: Actor, add_on: AddOn, *, based_on: str | None = None, cluster: ClusterContext | None = None
 ) -> AddOnEdit:
-    return _as_edit(
-        executor.execute(actor, SetAddOn(add_on.name, add_on.spec(), based_on), cluster or default_cluster())
-    )
+    intent = SetAddOn(add_on.name, add_on.spec(), based_on)
+    outcome = executor.execute(actor, intent, cluster or default_cluster())
+    return outcome.result(verdicts=outcome.verdicts)
 
 
 def remove_add_on(actor: Actor, name: str, *, cluster: ClusterContext | None = None) -> str:
     return executor.execute(actor, RemoveAddOn(name), cluster or default_cluster()).commit
-
-
-def _as_edit(outcome: Outcome[AddOnEdit]) -> AddOnEdit:
-    edit = replace(outcome.draft.result, verdicts=outcome.verdicts)
-    return replace(edit, diff=outcome.diff, commit=outcome.commit, fingerprint=outcome.fingerprint)
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,8 @@ from gentian_console.names import check_label, join_names
 from plans.fit import DoesNotFit
 from tenants import accounts
 from tenants.changes import executor, guard, membership
-from tenants.changes.adoption_look import AdoptionRequest, Look
+from tenants.changes.adoption_planner import AdoptionPlanner, AdoptionRequest
 from tenants.changes.adoption_rows import AdoptionRow
-from tenants.changes.executor import Outcome
 from tenants.changes.intent import Draft, Intent
 from tenants.files import patches
 
@@ -69,22 +68,16 @@ class CannotAdopt(DoesNotFit):
 def preview_adoption(actor: Actor, request: AdoptionRequest, *, cluster: ClusterContext | None = None) -> Adoption:
     """In any mode. What stands in the way is in its rows."""
     # As if forced, so that one namespace whose use is unknown does not hide the others.
-    return _as_adoption(
-        executor.preview(actor, AdoptNamespaces(**vars(request), force=True), cluster or default_cluster())
-    )
+    intent = AdoptNamespaces(**vars(request), force=True)
+    return executor.preview(actor, intent, cluster or default_cluster()).result()
 
 
 def adopt(
     actor: Actor, request: AdoptionRequest, *, force: bool = False, cluster: ClusterContext | None = None
 ) -> Adoption:
     """All of them, or none."""
-    return _as_adoption(
-        executor.execute(actor, AdoptNamespaces(**vars(request), force=force), cluster or default_cluster())
-    )
-
-
-def _as_adoption(outcome: Outcome[Adoption]) -> Adoption:
-    return replace(outcome.draft.result, diff=outcome.diff, commit=outcome.commit, fingerprint=outcome.fingerprint)
+    intent = AdoptNamespaces(**vars(request), force=force)
+    return executor.execute(actor, intent, cluster or default_cluster()).result()
 
 
 def _counted(rows: list[AdoptionRow]) -> str:
@@ -114,8 +107,7 @@ class AdoptNamespaces(AdoptionRequest, Intent[Adoption]):
             raise BadInput("billingAccountLabel", "must be the key of a label, such as team")
 
     def prepare(self, checkout: Checkout, cluster: ClusterContext, asked_by: str) -> Draft[Adoption]:
-        look = Look(self, cluster, checkout)
-        rows, skipped = look.rows()
+        rows, skipped = AdoptionPlanner(self, cluster, checkout).rows()
         adoption = Adoption(rows, skipped, blocked=self._mode_refusal(cluster))
         plans = {row.tenant: row.plan for row in rows if row.plan and not row.blocked}
         guard.require_crd_keeps(cluster, TENANT, largest(plan.ceiling for plan in plans.values()))

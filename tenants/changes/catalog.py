@@ -1,6 +1,6 @@
 """Editing the catalog. A plan's tenants follow it in the same commit, and nobody's bill changes unannounced."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from gentian_console.access.actors import Actor
 from gentian_console.access.rights import REMOVE_PLAN, SET_PLAN
@@ -14,7 +14,6 @@ from plans import differences
 from plans.mirror import missing_plans
 from plans.plan import Plan, read_spec
 from tenants.changes import executor, guard
-from tenants.changes.executor import Outcome
 from tenants.changes.guard import Verdict
 from tenants.changes.intent import Draft, Intent
 from tenants.changes.live_catalog import LiveCatalog
@@ -56,7 +55,8 @@ def preview_plan(
     actor: Actor, plan: Plan, *, based_on: str | None = None, cluster: ClusterContext | None = None
 ) -> PlanEdit:
     intent = SetPlan(plan.name, plan.spec(), based_on=based_on)
-    return _as_edit(executor.preview(actor, intent, cluster or default_cluster()))
+    outcome = executor.preview(actor, intent, cluster or default_cluster())
+    return outcome.result(verdicts=outcome.verdicts)
 
 
 def set_plan(
@@ -69,16 +69,12 @@ def set_plan(
 ) -> PlanEdit:
     """`based_on` is the version that the person was looking at, if they may have looked long ago."""
     intent = SetPlan(plan.name, plan.spec(), start_billing=start_billing, based_on=based_on)
-    return _as_edit(executor.execute(actor, intent, cluster or default_cluster()))
+    outcome = executor.execute(actor, intent, cluster or default_cluster())
+    return outcome.result(verdicts=outcome.verdicts)
 
 
 def remove_plan(actor: Actor, name: str, *, cluster: ClusterContext | None = None) -> str:
     return executor.execute(actor, RemovePlan(name), cluster or default_cluster()).commit
-
-
-def _as_edit(outcome: Outcome[PlanEdit]) -> PlanEdit:
-    edit = replace(outcome.draft.result, verdicts=outcome.verdicts)
-    return replace(edit, diff=outcome.diff, commit=outcome.commit, fingerprint=outcome.fingerprint)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic
+from typing import Any, Generic, cast
 
 from django import db
 from django.utils import timezone
@@ -42,6 +42,12 @@ class Outcome(Generic[Result]):
     commit: str = ""
     fingerprint: str = ""  # of a preview
     pull: PullRequest | None = None  # in place of a commit
+
+    def result(self, **fields: Any) -> Result:
+        """The draft's result, with this diff, commit and fingerprint, and any other fields that are given."""
+        drafted: Any = self.draft.result
+        fields |= {"diff": self.diff, "commit": self.commit, "fingerprint": self.fingerprint}
+        return cast(Result, replace(drafted, **fields))
 
 
 def preview(actor: Actor, intent: Intent[Result], cluster: ClusterContext) -> Outcome[Result]:

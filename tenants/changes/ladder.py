@@ -16,7 +16,6 @@ from gentian_console.names import join_names
 from plans.catalog import Catalog
 from plans.plan import Plan, read_spec
 from tenants.changes import executor, guard
-from tenants.changes.executor import Outcome
 from tenants.changes.intent import Draft, Intent
 from tenants.changes.live_catalog import LiveCatalog
 
@@ -36,14 +35,14 @@ class LadderEdit:
 def preview_ladder(
     actor: Actor, plans: Sequence[Plan], *, remove_unused: bool = False, cluster: ClusterContext | None = None
 ) -> LadderEdit:
-    return _as_edit(executor.preview(actor, _intent(plans, remove_unused), cluster or default_cluster()))
+    return executor.preview(actor, _intent(plans, remove_unused), cluster or default_cluster()).result()
 
 
 def add_ladder(
     actor: Actor, plans: Sequence[Plan], *, remove_unused: bool = False, cluster: ClusterContext | None = None
 ) -> LadderEdit:
     """`remove_unused` takes the other plans off sale that have no tenants."""
-    return _as_edit(executor.execute(actor, _intent(plans, remove_unused), cluster or default_cluster()))
+    return executor.execute(actor, _intent(plans, remove_unused), cluster or default_cluster()).result()
 
 
 def _intent(plans: Sequence[Plan], remove_unused: bool) -> "AddPlans":
@@ -51,10 +50,6 @@ def _intent(plans: Sequence[Plan], remove_unused: bool) -> "AddPlans":
     if len(specs) < len(plans):
         raise BadInput("plans", "names a plan twice")
     return AddPlans(specs, remove_unused)
-
-
-def _as_edit(outcome: Outcome[LadderEdit]) -> LadderEdit:
-    return replace(outcome.draft.result, diff=outcome.diff, commit=outcome.commit, fingerprint=outcome.fingerprint)
 
 
 @dataclass(frozen=True)

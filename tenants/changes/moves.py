@@ -19,7 +19,7 @@ from gentian_console.kube.client import ClusterError, NotServed
 from gentian_console.kube.kinds import TENANT
 from gentian_console.names import check_label
 from gentian_console.times import rfc3339
-from plans.add_on import check_counts, counts_as_text, counts_in
+from plans.add_on import check_counts, counts_as_text, counts_in, plan_label
 from plans.catalog import Catalog
 from plans.files import live_catalog
 from plans.plan import Plan
@@ -34,7 +34,7 @@ from tenants.files.patches import Patched, PlanChoice
 from tenants.manifest import TenantObject
 from tenants.mirror import git_mirror
 
-FURTHEST = timedelta(days=400)  # that a move can be scheduled ahead
+MAX_SCHEDULED_AHEAD = timedelta(days=400)
 
 
 class Overtaken(Refusal):
@@ -137,8 +137,8 @@ def timed(intent: "MoveTenant", *, at: datetime | None, until: datetime | None) 
     for name, moment, earliest in (("at", at, now), ("until", until, at or now)):
         if moment and moment <= earliest:
             raise BadInput(name, f"must be later than {rfc3339(earliest)}")
-        if moment and moment > now + FURTHEST:
-            raise BadInput(name, f"must be within {FURTHEST.days} days")
+        if moment and moment > now + MAX_SCHEDULED_AHEAD:
+            raise BadInput(name, f"must be within {MAX_SCHEDULED_AHEAD.days} days")
     return replace(intent, at=rfc3339(at) if at else "", until=rfc3339(until) if until else "")
 
 
@@ -147,10 +147,8 @@ def _as_time(text: str) -> datetime | None:
 
 
 def as_move(outcome: Outcome[Move]) -> Move:
-    move = outcome.draft.result
-    verdict = outcome.verdicts[0] if outcome.verdicts else move.verdict
-    move = replace(move, verdict=verdict, blocked=outcome.draft.blocked)
-    return replace(move, diff=outcome.diff, commit=outcome.commit, fingerprint=outcome.fingerprint)
+    verdict = outcome.verdicts[0] if outcome.verdicts else outcome.draft.result.verdict
+    return outcome.result(verdict=verdict, blocked=outcome.draft.blocked)
 
 
 @dataclass(frozen=True)
@@ -195,7 +193,7 @@ class MoveTenant(Intent[Move]):
         if live and not chosen.plan:
             chosen = PlanChoice(live.recorded_plan, add_ons=live.add_ons)
         previous, held = chosen.plan, counts_in(chosen.add_ons)
-        if self.only_from not in ("", " + ".join(filter(None, [previous, counts_as_text(held)]))):
+        if self.only_from not in ("", plan_label(previous, held)):
             raise Overtaken("A later move took its place.")
         plan = catalog.compose(catalog.find(self.plan), held if self.add_ons is None else self.add_ons)
         patched, blocked = Patched(changes_git=True, rendered=None), None
@@ -210,7 +208,8 @@ class MoveTenant(Intent[Move]):
             tenant = patched.rendered or live or folders.own_tenant(checkout, self.tenant)
         except Refusal as refusal:
             raise blocked or refusal from None
-        boost_end, follow_up = self._boost_end(cluster, catalog, plan, had=catalog.get(previous, chosen.add_ons))
+        had = catalog.get(previous, chosen.add_ons)
+        boost_end, follow_up = self._boost_end(cluster, catalog, plan, had=had)
         move = Move(
             boost_end=boost_end,
             at=self.at,
@@ -220,7 +219,7 @@ class MoveTenant(Intent[Move]):
             changes_git=patched.changes_git,
             verified=patched.rendered is not None,
             verdict=Verdict(self.tenant, plan),
-            previous=catalog.get(previous, chosen.add_ons),
+            previous=had,
         )
         before = move.previous.label if move.previous else previous
         origin = f" from {before}" if before not in ("", plan.label) else ""

@@ -148,8 +148,9 @@ def _deletion_policy(cluster: ClusterContext, live: Document | None, in_git: obj
 
 
 def _what_is_left(cluster: ClusterContext, name: str, policy_in_git: object) -> Removal:
-    if_unread = "" if cluster.allows(Mode.ENFORCE) else "Delete" if policy_in_git == "Delete" else "Unknown"
-    removal = Removal(name, changes_git=True, deletion_policy=if_unread)
+    removal = Removal(name, changes_git=True)
+    if not cluster.allows(Mode.ENFORCE):  # this stands unless the cluster answers
+        removal = replace(removal, deletion_policy="Delete" if policy_in_git == "Delete" else "Unknown")
     try:
         raw = cluster.client.get(TENANT, name)
         removal = replace(removal, deletion_policy=_deletion_policy(cluster, raw, policy_in_git))

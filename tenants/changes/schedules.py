@@ -15,7 +15,7 @@ from tenants.changes import executor, kinds, moves
 from tenants.changes.moves import MoveTenant
 from tenants.history import release
 from tenants.models import ChangeRequest, Tenant
-from tenants.safeguards import binding, clock
+from tenants.safeguards import clock
 
 _State = ChangeRequest.State
 MAX_FOR_TENANT = 20
@@ -70,8 +70,7 @@ def run_due(cluster: ClusterContext) -> list[str]:
 
 def _try(cluster: ClusterContext, request: ChangeRequest) -> str:
     try:
-        if cause := clock.problem(binding.verify(cluster)):  # or a clock that is ahead would run them all
-            raise clock.WrongClock(cause)
+        clock.require_confirmed(cluster)  # or a clock that is ahead would run them all
         if executor.has_landed(cluster, request):
             return ""
         if why := why_obsolete(cluster, request):

@@ -161,11 +161,12 @@ def tenant_activity(actor: Actor, name: str, *, cluster: ClusterContext | None =
     of_tenure = of_name.filter(seen_at__gt=since, seen_at__lte=until)
     with_plan_edits = of_tenure | _plan_edits(cluster, Tenant.objects.filter(pk=tenant.pk), of_tenure)
     own = list(with_plan_edits.prefetch_related("stored", "pull").order_by("-pk")[:MAX_ROWS])
-    for change in [] if actor.may(READ_CLUSTER, cluster=cluster) else own:
-        change.pull = None  # its address names the repository
-        if change.by_hand:  # a person's message may name anyone
-            change.subject = "Changed by hand"
-            change.reason = change.forced = ""
+    if not actor.may(READ_CLUSTER, cluster=cluster):
+        for change in own:
+            change.pull = None  # its address names the repository
+            if change.by_hand:  # a person's message may name anyone
+                change.subject = "Changed by hand"
+                change.reason = change.forced = ""
     events = list(tenant.events.order_by("-number"))
     return TenantActivity(events, tenant_attempts(actor, tenant), trails(cluster, own))
 

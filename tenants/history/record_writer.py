@@ -17,7 +17,7 @@ from gentian_console.documents import omit_empty
 from gentian_console.kube.quantity import format_quantities
 from gentian_console.notifications import events, outbox
 from gentian_console.times import rfc3339
-from plans.add_on import counts_as_text
+from plans.add_on import plan_label
 from plans.mirror import stored_catalog
 from tenants.history import recorder
 from tenants.history.intervals import BilledAddOn
@@ -178,7 +178,7 @@ def _store_effect(tenant: Tenant, effect: Effect) -> None:
 
 def _announce(tenant: Tenant, event: PlanEvent) -> None:
     add_ons = {name: count for name, count, _ in event.add_ons}
-    label = " + ".join(filter(None, [event.to_plan, counts_as_text(add_ons)]))
+    label = plan_label(event.to_plan, add_ons)
     at = rfc3339(event.occurred_at)
     outbox.announce(
         events.PLAN_ENFORCED,

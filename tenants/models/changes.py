@@ -8,7 +8,7 @@ from django.utils import timezone
 from gentian_console.access.rights import MOVE
 from gentian_console.clusters.models import ClusterRows, cluster_field
 from gentian_console.times import rfc3339
-from plans.add_on import counts_as_text
+from plans.add_on import plan_label
 
 
 class ChangeRequest(models.Model):
@@ -75,7 +75,7 @@ class ChangeRequest(models.Model):
 
     @property
     def label(self) -> str:
-        return " + ".join(filter(None, [self.target, counts_as_text(self.add_ons or {})]))
+        return plan_label(self.target, self.add_ons or {})
 
     @property
     def pull(self) -> "PullRequest | None":

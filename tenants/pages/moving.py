@@ -13,7 +13,7 @@ from gentian_console.access.decisions import require
 from gentian_console.access.rights import MOVE
 from gentian_console.clusters.context import ClusterContext
 from gentian_console.resources import RESERVED_KEYS, STORAGE
-from gentian_console.web.forms import ChangeForm, Done
+from gentian_console.web.forms import ChangeForm, Done, optional_time_field
 from gentian_console.web.pages import page, show
 from plans.catalog import Catalog
 from tenants.changes import moves, schedules
@@ -55,15 +55,10 @@ class GuardedForm(ChangeForm):
         return self.forcing
 
 
-def _time_field(label: Any, help_text: Any) -> forms.DateTimeField:
-    widget = forms.DateTimeInput({"type": "datetime-local"})
-    return forms.DateTimeField(label=label, required=False, widget=widget, help_text=help_text)
-
-
 class MoveForm(GuardedForm):
     plan = forms.CharField(error_messages={"required": _("Choose a plan.")})
-    at = _time_field(_("From"), _("In UTC. Empty: at once."))
-    until = _time_field(_("Until"), _("In UTC. It then goes back to what it had."))
+    at = optional_time_field(_("From"), _("In UTC. Empty: at once."))
+    until = optional_time_field(_("Until"), _("In UTC. It then goes back to what it had."))
 
     @property
     def choice_errors(self) -> list[str]:

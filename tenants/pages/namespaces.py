@@ -23,7 +23,7 @@ from plans.catalog import Catalog
 from plans.mirror import plans_to_offer
 from tenants import overview
 from tenants.changes import adoption
-from tenants.changes.adoption_look import AdoptionRequest
+from tenants.changes.adoption_planner import AdoptionRequest
 from tenants.history.intervals import Report
 from tenants.history.namespace_samples import namespace_usage
 from tenants.models import Namespace

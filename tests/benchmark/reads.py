@@ -70,7 +70,7 @@ def beside_kubectl(shape):
 
 
 def report(shape):
-    month = (Month.present() + -1).window
+    month = (Month.present() - 1).window
 
     def read():
         span = {"from": rfc3339(month.start), "to": rfc3339(month.end)}

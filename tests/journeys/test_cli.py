@@ -158,7 +158,7 @@ def test_finance_prices_adjusts_closes_and_exports(gentian):
     def finance(line, **options):
         return gentian(line, "finance", **options).stdout
 
-    month = Month.present() + -1
+    month = Month.present() - 1
     assert "640.50 EUR" in finance(f"prices set gentian-resources-nodes-16 --amount 640.5 --from {month}-01")
     assert "640.50" in finance("prices list")
     finance(f"statements adjust -t corp --amount -10 --reason Goodwill --month {month}")
@@ -191,7 +191,7 @@ def test_namespaces_are_adopted_into_accounts_that_finance_then_keeps(gentian):
     assert re.search(r"web +Web .* corp, newsletter", finance("accounts list"))
     assert "over the budget" in finance("accounts show web")
     assert "pays for time of" in gentian("accounts remove web", "finance", status=1).stderr
-    export = f"statements export --account research --month {Month.present() + -2} --format focus"
+    export = f"statements export --account research --month {Month.present() - 2} --format focus"
     rows = csv.DictReader(gentian(export, "research-lead").stdout.splitlines())
     assert {row["SubAccountId"] for row in rows} == {"biolab", "vision"}
 

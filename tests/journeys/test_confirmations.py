@@ -73,7 +73,7 @@ def test_a_plan_picked_while_another_is_previewed_is_not_committed(sign_in, demo
 
 
 def test_a_month_is_not_closed_at_another_total_than_the_page_said(sign_in, api):
-    page, month = sign_in("finance"), Month.present() + -1
+    page, month = sign_in("finance"), Month.present() - 1
     page.goto("/billing")
     api.post("/prices", json={"productSku": "gentian-resources-nodes-8", "amount": "3200", "validFrom": f"{month}-01"})
 

@@ -26,7 +26,7 @@ def test_finance_settles_a_hold_and_a_tenant_follows_a_line_to_its_event(sign_in
 
     tenant = sign_in("corp-admin")
     tenant.get_by_role("link", name="Statements").click()
-    tenant.get_by_role("link", name=str(Month.present() + -2)).click()
+    tenant.get_by_role("link", name=str(Month.present() - 2)).click()
     expect(tenant.locator("article")).to_contain_text("Goodwill credit")
     assert len(re.findall(rb"/Type /Page\b", tenant.pdf(format="A4"))) == 1
     tenant.get_by_role("link", name="Plan event").first.click()
@@ -34,7 +34,7 @@ def test_finance_settles_a_hold_and_a_tenant_follows_a_line_to_its_event(sign_in
 
 
 def test_a_month_closed_by_several_people_at_once_has_one_statement_per_tenant(sign_in, demo):
-    page, month = sign_in("finance"), Month.present() + -1
+    page, month = sign_in("finance"), Month.present() - 1
     page.goto("/billing")
     expect(page.get_by_role("row", name="(corrections)")).to_be_visible()
     url = f"{demo['url']}/v1/clusters/demo/statements/{month}"

@@ -81,7 +81,7 @@ class Production(ExitStack):
         for plan in ladder():
             price = {"productSku": plan.sku, "amount": "40.00", "validFrom": "2020-01-01"}
             http.post(f"{CLUSTER}/prices", json=price).raise_for_status()
-        return f"{CLUSTER}/statements/{Month.present() + -2}"
+        return f"{CLUSTER}/statements/{Month.present() - 2}"
 
 
 def move(http, tenant, plan):

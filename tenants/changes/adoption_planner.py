@@ -1,4 +1,4 @@
-"""One look at git and the live cluster, which gives a row for each namespace to adopt."""
+"""Reads git and the live cluster once, and gives a row for each namespace to adopt."""
 
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -35,7 +35,7 @@ class AdoptionRequest:
     billing_account_label: str = ""
 
 
-class Look:
+class AdoptionPlanner:
     def __init__(self, request: AdoptionRequest, cluster: ClusterContext, checkout: Checkout) -> None:
         self.request = request
         self.cluster = cluster
@@ -70,10 +70,10 @@ class Look:
                 skipped.append(self._adopted_before(namespace, tenant))
             elif namespace in self.unassigned:
                 rows.append(self._row(self.unassigned[namespace]))
-            else:
-                (skipped if self.request.selector else rows).append(
-                    AdoptionRow(namespace, blocked=self._why_not(namespace))
-                )
+            elif self.request.selector:
+                skipped.append(AdoptionRow(namespace, blocked=self._why_not(namespace)))
+            else:  # it was asked for by name, so it stops the adoption
+                rows.append(AdoptionRow(namespace, blocked=self._why_not(namespace)))
         if len(rows) > MAX_NAMESPACES:
             raise BadInput("namespaces", f"at most {MAX_NAMESPACES} can be adopted at once, and these are {len(rows)}")
         return self._judged(sorted(rows, key=lambda row: row.namespace)), sorted(skipped, key=lambda row: row.namespace)
