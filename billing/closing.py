@@ -20,6 +20,7 @@ from gentian_console.access.rights import CLOSE_MONTH
 from gentian_console.clusters.context import ClusterContext, default_cluster
 from gentian_console.documents import fingerprint
 from gentian_console.errors import Changed, Refusal
+from gentian_console.notifications import outbox
 from gentian_console.times import rfc3339
 from plans import money
 from tenants.models import MirrorState, Tenant
@@ -74,8 +75,9 @@ def close_month(
             IssuedStatement.objects.bulk_create(
                 _issue(tenant, drafts[tenant], body, by=actor.handle) for tenant, body in bodies.items()
             )
-            for body in bodies.values():
-                account_statements.announce_issued(cluster, body, tenant=body["tenant"])
+            if outbox.is_in_use():  # asked once, and not for each tenant
+                for body in bodies.values():
+                    account_statements.announce_issued(cluster, body, tenant=body["tenant"])
             held_back = [serialize(draft) for draft in drafts.values() if draft.is_held]
             account_statements.issue_complete(cluster, month, held_back, by=actor.handle)
         held = [draft.tenant for draft in drafts.values() if draft.is_held]

@@ -162,7 +162,9 @@ def counted_key(key: str) -> str:
 
 def amount_of(amounts: Mapping[str, Decimal], key: str) -> Decimal | None:
     """Under either spelling of the key."""
-    spellings = [amounts[name] for name in (key, counted_key(key)) if name in amounts]
+    if (other := counted_key(key)) == key:
+        return amounts.get(key)
+    spellings = [amounts[name] for name in (key, other) if name in amounts]
     return max(spellings, default=None)
 
 

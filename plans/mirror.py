@@ -1,7 +1,7 @@
 """Keeps a cluster's catalog, notice and component defaults in the database."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import lru_cache
 
 from django.db.models import TextField
@@ -20,6 +20,7 @@ from plans.plan import read_spec
 from plans.seed import read_seed
 
 _Rows = tuple[tuple[str, str | None, str], ...]  # each one's name, spec as JSON, and problem
+_InUse = Callable[[], Collection[str]]  # gives the names that tenants are on. It reads every tenant
 
 
 def stored_catalog(cluster: ClusterContext) -> Catalog:
@@ -51,17 +52,17 @@ def missing_plans(cluster: ClusterContext) -> set[str]:
     return set(CatalogPlan.objects.of(cluster).filter(missing=True).values_list("name", flat=True))
 
 
-def store_catalog(cluster: ClusterContext, catalog: Catalog, *, in_use: Collection[str] = ()) -> None:
+def store_catalog(cluster: ClusterContext, catalog: Catalog, *, in_use: _InUse) -> None:
     """A plan that is in use stays although the catalog lacks it, so that its tenants keep their SKU."""
     specs = {plan.name: plan.spec() for plan in catalog}
-    kept = {name: cluster.layout.plan_file(name) for name in in_use}
-    _store_entries(cluster, CatalogPlan, specs=specs, problems=catalog.problems, kept=kept)
+    dropped = _store_entries(cluster, CatalogPlan, specs=specs, problems=catalog.problems)
+    _remove_unused(dropped, in_use, cluster.layout.plan_file)
 
 
-def store_add_ons(cluster: ClusterContext, catalog: Catalog, *, in_use: Collection[str]) -> None:
+def store_add_ons(cluster: ClusterContext, catalog: Catalog, *, in_use: _InUse) -> None:
     specs = {name: entry.spec() for name, entry in catalog.add_ons.items()}
-    kept = {name: cluster.layout.add_on_file(name) for name in in_use}
-    _store_entries(cluster, CatalogAddOn, specs=specs, problems=catalog.add_on_problems, kept=kept)
+    dropped = _store_entries(cluster, CatalogAddOn, specs=specs, problems=catalog.add_on_problems)
+    _remove_unused(dropped, in_use, cluster.layout.add_on_file)
 
 
 def _store_entries(
@@ -70,9 +71,8 @@ def _store_entries(
     *,
     specs: dict[str, Document],
     problems: dict[str, str],
-    kept: dict[str, str],
-) -> None:
-    """`kept` has the path of each that stays even if its file has gone."""
+) -> list[CatalogEntry]:
+    """Returns the rows whose files have gone."""
     stored: dict[str, CatalogEntry] = {row.name: row for row in model.objects.of(cluster)}
     for name, spec in specs.items():
         row = stored.pop(name, None)
@@ -83,11 +83,16 @@ def _store_entries(
         row.problem = one_line(problem)
         row.missing = False
         row.save()
-    for name, row in stored.items():
-        if name not in kept or not row.spec:
+    return list(stored.values())
+
+
+def _remove_unused(dropped: list[CatalogEntry], in_use: _InUse, file_of: Callable[[str], str]) -> None:
+    kept = in_use() if dropped else ()
+    for row in dropped:
+        if row.name not in kept or not row.spec:
             row.delete()
         elif not row.missing:
-            row.problem = f"{kept[name]} is missing, and tenants are on it. Put it back, or move them."
+            row.problem = f"{file_of(row.name)} is missing, and tenants are on it. Put it back, or move them."
             row.missing = True
             row.save()
 

@@ -15,7 +15,8 @@ from gentian_console.access.rights import READ_CLUSTER
 from gentian_console.clusters.context import ClusterContext, default_cluster, has_several
 from gentian_console.web.middleware import request_id_of
 from tenants.models import Delivery, MirrorState
-from tenants.state import State, cluster_states
+from tenants.remembered import Remembered
+from tenants.state import State
 
 _GAUGES = {
     "tenant_fullness": "Committed over ceiling.",
@@ -32,16 +33,22 @@ _FLAGS = {
     "problems": "1 while something about the tenant cannot be read or enforced.",
 }
 
+_Value = tuple[str, dict[str, str], float]  # with its gauge's name, and its labels
+_by_tenant: Remembered[tuple[str, list[_Value]]] = Remembered()
 
-def _values(cluster: ClusterContext, states: list[State]) -> Iterator[tuple[str, dict[str, str], float]]:
-    """Each with its gauge's name, and its labels."""
-    for state in states:
-        tenant = {"tenant": state.row.name}
-        for meter in state.meters:
-            if meter.ratio is not None:
-                yield "tenant_fullness", tenant | {"resource": meter.key}, float(meter.ratio)
-        for name in _FLAGS:
-            yield f"tenant_{name}", tenant, bool(getattr(state, name))
+
+def _of_tenant(state: State) -> tuple[str, list[_Value]]:
+    tenant = {"tenant": state.row.name}
+    values: list[_Value] = [(f"tenant_{name}", tenant, bool(getattr(state, name))) for name in _FLAGS]
+    for meter in state.meters:
+        if meter.ratio is not None:
+            values.append(("tenant_fullness", tenant | {"resource": meter.key}, float(meter.ratio)))
+    return state.row.name, values
+
+
+def _values(cluster: ClusterContext) -> Iterator[_Value]:
+    for _, values in sorted(result for result, _ in _by_tenant.of(cluster, _of_tenant)):
+        yield from values
     mirror = MirrorState.load(cluster)
     for source, at in (("cluster", mirror.cluster_read_at), ("git", mirror.git_read_at)):
         age = max((times.now() - at).total_seconds(), 0) if at else float("inf")
@@ -62,7 +69,7 @@ class _Mirror(Collector):
         gauges = {name: Metric(f"gentian_{name}", meaning, "gauge") for name, meaning in meanings.items()}
         for cluster in self.actor.clusters(READ_CLUSTER):
             place = {"cluster": cluster.name} if has_several() else {}
-            for name, labels, value in _values(cluster, cluster_states(self.actor, cluster=cluster)):
+            for name, labels, value in _values(cluster):
                 gauges[name].add_sample(f"gentian_{name}", place | labels, value)
         yield from gauges.values()
 

@@ -19,7 +19,8 @@ from tenants.timing import STUCK
 T = TypeVar("T")
 
 _BESIDE_FINGERPRINT = ("name", "recorded_add_ons", "namespace_terminating", "asleep", "removal_held")
-_OF_FOLDER = ("tree", "plan", "add_ons", "hard", "pending_since", "problem", "sync_problem", "held")
+# The folder's plan, add-ons and quotas change only together with one of these.
+_OF_FOLDER = ("tree", "pending_since", "problem", "sync_problem", "held")
 
 
 class _Joined(Func):
@@ -44,9 +45,10 @@ class Remembered(Generic[T]):
         *,
         shared: object = None,
         fresh: Sequence[F | Func] = (),
+        mirror: MirrorState | None = None,
     ) -> list[tuple[T, list[Any]]]:
         """Each result, with the present values of the `fresh` expressions. `shared` is what else `work_out` reads."""
-        catalog, mirror, now = stored_catalog(cluster), MirrorState.load(cluster), times.now()
+        catalog, mirror, now = stored_catalog(cluster), mirror or MirrorState.load(cluster), times.now()
         sources = repr((vars(catalog), mirror.git_hold, mirror.clock_problem, shared))
         old_sources, known = self._clusters.get(cluster.id, ("", {}))
         if old_sources != sources:
@@ -61,17 +63,19 @@ class Remembered(Generic[T]):
                 results.append((kept[stamp], values))
             else:
                 changed.append(pk)
-        for row in self._load(tenants, changed) if changed else ():
+        to_load = tenants.filter(pk__in=changed) if results else tenants  # a list of all ids would be slow
+        for row in self._with_columns(to_load) if changed else ():
             kept[row.stamp] = work_out(State(row, catalog, now, privileged=True, mirror=mirror))
             results.append((kept[row.stamp], [getattr(row, name) for name in named]))
         self._clusters[cluster.id] = (sources, kept)
         return results
 
-    def _load(self, tenants: TenantQuerySet, ids: list[int]) -> Iterable[Any]:
+    def _with_columns(self, tenants: TenantQuerySet) -> Iterable[Any]:
         columns = (*STATE_COLUMNS, *self._columns, "observed_at", "actual", "cluster")
         related = {"folder", *(column.partition("__")[0] for column in self._columns if "__" in column)}
-        return tenants.filter(pk__in=ids).select_related(*related).only(*columns, *related)
+        return tenants.select_related(*related).only(*columns, *related)
 
     def _stamp(self, now: datetime) -> Func:
         is_stuck = Case(When(folder__pending_since__lt=now - STUCK, then=Value("stuck")))  # by the clock alone
-        return _Joined("pk", "fingerprint", *self._columns, *(f"folder__{name}" for name in _OF_FOLDER), is_stuck)
+        of_folder = [f"folder__{name}" for name in _OF_FOLDER]
+        return _Joined("pk", *of_folder, is_stuck, *self._columns, "fingerprint")  # the longest last, to copy it once

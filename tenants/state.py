@@ -222,6 +222,8 @@ class State:
 
     @property
     def plan_problem(self) -> str:
+        if not (self.catalog.problems or self.catalog.add_on_problems):
+            return ""
         for name in self.catalog.add_on_problems.keys() & self.target_add_ons.keys():
             kept = f"The add-on {name} cannot be read from the catalog. Its last quotas and product SKU stay in force."
             return f"{kept} {self.catalog.add_on_problems[name]}" if self.privileged else kept

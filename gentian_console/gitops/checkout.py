@@ -41,6 +41,7 @@ class Checkout:
     commit: str  # empty while the branch has no commit
     fetched_at: datetime
     repository: Repository = field(default_factory=default_repository)
+    _last_push: tuple[str, str] = field(default=("", ""), init=False)  # the head before and after our own push
 
     @property
     def layout(self) -> Layout:
@@ -96,6 +97,8 @@ class Checkout:
     def descends_from(self, commit: str) -> bool:
         if not (commit and self.commit) or commit == self.commit:
             return bool(commit and self.commit)
+        if (commit, self.commit) == self._last_push:
+            return True
         try:
             self.git("merge-base", "--is-ancestor", commit, self.commit)
         except git.GitFailed:
@@ -151,6 +154,7 @@ class Checkout:
         if before_push:
             before_push(commit)
         self.push(commit, self.repository.branch)
+        self._last_push = self.commit, commit
         self.commit = commit
         return commit
 

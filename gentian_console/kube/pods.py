@@ -123,11 +123,13 @@ def containers_total(spec: Document, defaults: Amounts, status: Document | None 
             # An init container runs beside the sidecars that started before it.
             starting = largest([starting, total([sidecars, admitted(container, defaults)])])
     running = total([sidecars, *map(claim, spec.get("containers") or [])])
-    return largest([starting, running])
+    return largest([starting, running]) if starting else running
 
 
 def _overhead(spec: Document, amounts: Amounts) -> Amounts:
-    overhead = stated_all({"requests": spec.get("overhead"), "limits": spec.get("overhead")})
+    if not spec.get("overhead"):
+        return {}
+    overhead = stated_all({"requests": spec["overhead"], "limits": spec["overhead"]})
     # No limit plus overhead is still no limit.
     return {key: amount for key, amount in overhead.items() if key.startswith("requests") or amounts.get(key)}
 

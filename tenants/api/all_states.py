@@ -4,6 +4,7 @@ from functools import partial
 from operator import itemgetter
 from typing import Any
 
+import orjson
 from django.db.models import F, Value
 from django.db.models.functions import NullIf
 
@@ -24,10 +25,12 @@ _answers: Remembered[Any] = Remembered()
 
 def all_states(actor: Actor, cluster: ClusterContext) -> ClusterStatesAnswer:
     require(actor, READ_PLANS, cluster=cluster)
-    read_at = require_observed(MirrorState.load(cluster))  # first, so that no row is older than it says
+    mirror = MirrorState.load(cluster)  # first, so that no row is older than it says
+    read_at = require_observed(mirror)
     notice = stored_notice(cluster)
     own_time = NullIf("observed_at", Value(read_at))  # few have one, and converting each would take long
-    answers = _answers.of(cluster, partial(_lasting_answer, notice), shared=notice, fresh=[own_time, F("actual")])
+    work_out = partial(_lasting_answer, notice)
+    answers = _answers.of(cluster, work_out, shared=notice, fresh=[own_time, F("actual")], mirror=mirror)
     available, unavailable = [], []
     for answer, (observed_at, actual) in answers:
         if "reason" in answer:
@@ -48,4 +51,7 @@ def _lasting_answer(notice: Notice | None, state: State) -> Any:
     """Without `actual`, which each pass renews."""
     if state.unavailable:
         return {"tenant": state.row.name, "reason": state.unavailable}
-    return {key: value for key, value in state_answer(state, notice).items() if key != "actual"}
+    answer: dict[str, Any] = dict(state_answer(state, notice))
+    answer.pop("actual", None)
+    answer["quota"] = orjson.Fragment(orjson.dumps(answer["quota"]))  # most of the answer, so it is encoded once
+    return answer

@@ -159,12 +159,14 @@ def _sample(point: Point) -> SampleAnswer:
         "used": _under(hard, point.quantities("used")),
         "peakUsed": _under(hard, point.quantities("peak_used")),
     }
-    answer |= omit_empty(
-        plan=point.plan,
-        productSku=point.sku,
-        actual=point.quantities("actual"),
-        peakActual=point.quantities("peak_actual"),
-    )
+    if plan := point.plan:
+        answer["plan"] = plan
+    if sku := point.sku:
+        answer["productSku"] = sku
+    if actual := point.quantities("actual"):
+        answer["actual"] = actual
+    if peak_actual := point.quantities("peak_actual"):
+        answer["peakActual"] = peak_actual
     return answer
 
 
@@ -244,7 +246,12 @@ def _interval(interval: BillingInterval) -> IntervalAnswer:
         "clippedStart": interval.clipped_start,
         "clippedEnd": interval.clipped_end,
     }
-    answer |= omit_empty(productSku=interval.sku, drifted=interval.drifted, estimated=interval.estimated)
+    if interval.sku:
+        answer["productSku"] = interval.sku
+    if interval.drifted:
+        answer["drifted"] = True
+    if interval.estimated:
+        answer["estimated"] = True
     return answer
 
 

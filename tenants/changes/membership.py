@@ -228,11 +228,11 @@ def _check_namespace_is_free(cluster: ClusterContext, checkout: Checkout, tenant
 
 
 def holders_in_git(checkout: Checkout) -> dict[str, str]:
-    """Each tenant's name, by its namespace."""
+    """Each tenant's name, by its namespace. Call it before editing the clone."""
     holders = {}
-    for name in folders.tenant_trees(checkout):
+    for name, tree in folders.tenant_trees(checkout).items():
         with suppress(Unreadable, RenderError, NoKustomize):
-            holders[folders.own_tenant(checkout, name).namespace] = name
+            holders[folders.own_namespace(checkout, name, tree)] = name
     return holders
 
 

@@ -17,6 +17,7 @@ from plans.files import load_manifest
 from tenants.manifest import TenantObject
 
 _MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
+_namespaces: dict[str, tuple[str, str]] = {}  # by tenant: the hash of its folder, and the namespace that it names
 
 
 class NotThisTenant(RenderError):
@@ -26,10 +27,16 @@ class NotThisTenant(RenderError):
 # Which folders are tenants
 
 
-def tenant_trees(checkout: Checkout, known: Collection[str] = ()) -> dict[str, str]:
-    """Each tenant in git, with the hash of its folder."""
+def tenant_trees(
+    checkout: Checkout, known: Collection[str] = (), *, earlier: Collection[tuple[str, str]] = ()
+) -> dict[str, str]:
+    """Each tenant in git, with the hash of its folder. The pairs of an `earlier` result need no second look."""
     trees = checkout.entries(checkout.layout.tenants_folder)
-    return {name: tree for name, tree in trees.items() if is_tenant(checkout, name, known=name in known)}
+    return {
+        name: tree
+        for name, tree in trees.items()
+        if (name, tree) in earlier or is_tenant(checkout, name, known=name in known)
+    }
 
 
 def is_tenant(checkout: Checkout, name: str, *, known: bool) -> bool:
@@ -84,6 +91,18 @@ def own_tenant(checkout: Checkout, tenant: str) -> TenantObject:
         if not checkout.exists(checkout.layout.tenant_file(tenant)):
             raise
     return read_file(checkout, checkout.layout.tenant_file(tenant), tenant)  # names the line that is wrong
+
+
+def own_namespace(checkout: Checkout, tenant: str, tree: str) -> str:
+    """`tree` is the hash of its folder, which is not read again while that stays the same."""
+    known_tree, namespace = _namespaces.get(tenant, ("", ""))
+    if known_tree == tree:
+        return namespace
+    if not (path := find_file(checkout, tenant)):  # then it draws on files outside its folder
+        return own_tenant(checkout, tenant).namespace
+    namespace = read_file(checkout, path, tenant).namespace
+    _namespaces[tenant] = tree, namespace
+    return namespace
 
 
 def find_file(checkout: Checkout, tenant: str, folder: str = "") -> str | None:

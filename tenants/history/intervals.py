@@ -128,17 +128,17 @@ def _inside(intervals: list[BillingInterval], window: Window, now: datetime) -> 
 
 
 def _clip(interval: BillingInterval, start: datetime, end: datetime) -> BillingInterval:
-    return interval._replace(
-        start=max(interval.start, start),
-        end=min(interval.end, end),
-        clipped_start=interval.start < start,
-        clipped_end=interval.end > end,
-    )
+    # Not `_replace`, which takes twice as long, for thousands of intervals.
+    own_start, own_end, *description, _, _, pieces = interval
+    clipped = (own_start < start, own_end > end)
+    return BillingInterval._make((max(own_start, start), min(own_end, end), *description, *clipped, pieces))
 
 
 def _pieces(record: Record, stay: Stay) -> Iterator[BillingInterval]:
-    # An event that a wrong clock dated in the future ends no later than the next one begins.
-    moments = list(accumulate((event.at for event in reversed(record.events)), min))[::-1]
+    moments = [event.at for event in record.events]
+    if moments != sorted(moments):
+        # An event that a wrong clock dated in the future ends no later than the next one begins.
+        moments = list(accumulate(reversed(moments), min))[::-1]
     last = stay.end or FOREVER
     cuts = sorted([stay.start, stay.watched_from, last, *moments, *chain.from_iterable(record.unknown)])
     for start, end in pairwise(cuts):

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery, TextField
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery, TextField
 from django.db.models.functions import Cast, Coalesce
+from django.db.models.lookups import In
 
 from gentian_console import times
 from gentian_console.access.actors import Actor
 from gentian_console.access.decisions import require
 from gentian_console.access.rights import READ_PLANS
-from gentian_console.clusters.context import ClusterContext, default_cluster
+from gentian_console.clusters.context import ClusterContext, default_cluster, has_several
 from gentian_console.times import Window
 from tenants import models
 from tenants.history.intervals import FOREVER, BilledAddOn, Event, Record, Report, Stay, resolve, resolve_add_ons
@@ -78,10 +79,10 @@ def reports(cluster: ClusterContext, tenants: Tenants, window: Window) -> list[R
 
 
 def tenant_filter(cluster: ClusterContext, tenants: Tenants) -> Q:
-    """For many tenants, the whole cluster: that is faster than a long list of ids."""
-    if len(tenants) > _MAX_LISTED:
-        return Q(tenant__cluster=cluster.id)
-    return Q(tenant__in=[tenant.pk for tenant in tenants])
+    """For many tenants it lets others through too, which is faster than a long list of ids."""
+    if len(tenants) <= _MAX_LISTED:
+        return Q(tenant__in=[tenant.pk for tenant in tenants])
+    return Q(tenant__cluster=cluster.id) if has_several() else Q()
 
 
 def records(
@@ -119,11 +120,18 @@ def events_of(cluster: ClusterContext, tenants: Tenants, window: Window | None, 
     events = models.PlanEvent.objects.filter(tenant_filter(cluster, tenants))
     if window is None:
         return events.values_list(*columns)
-    # With a subquery or with OR, PostgreSQL would read every event.
     inside = Q(occurred_at__range=(window.start, window.end))
-    ids = [pk for (pk,) in _opening_events(cluster, tenants, window) if pk]
-    opening = models.PlanEvent.objects.filter(~inside, pk__in=ids)
-    return events.filter(inside).values_list(*columns).union(opening.values_list(*columns), all=True)
+    opening = Q(_AmongFew(F("pk"), _opening_events(cluster, tenants, window)))
+    return events.filter(inside | opening).values_list(*columns)
+
+
+class _AmongFew(In):
+    """IN with a subquery. PostgreSQL would read every row for that, and uses the index for an array."""
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+        column, column_values = self.process_lhs(compiler, connection)
+        subquery, subquery_values = self.process_rhs(compiler, connection)
+        return f"{column} = ANY(ARRAY{subquery})", [*column_values, *subquery_values]
 
 
 def _opening_events(cluster: ClusterContext, tenants: Tenants, window: Window) -> QuerySet[Any]:

@@ -1,6 +1,7 @@
 """Keeps git's head in the database: the catalog, the notice, each tenant's patch, and the trail."""
 
 from contextlib import suppress
+from functools import partial
 
 from django.db import transaction
 from django.utils import timezone
@@ -69,10 +70,11 @@ def _try_store(cluster: ClusterContext, checkout: Checkout, before: MirrorState,
         return True
     catalog = files.with_git_add_ons(files.git_catalog(checkout), checkout)
     stored_folders = TenantFolder.objects.filter(tenant__cluster=cluster.id)
-    known = set(stored_folders.values_list("tenant__name", flat=True))
+    rows = list(stored_folders.values_list("tenant__name", "tree", "problem", "held"))
+    known = {name for name, *_ in rows}
     # A folder in trouble is read again although it is unchanged: what it draws on may have been mended.
-    sound = dict(stored_folders.filter(problem="", held="").values_list("tenant__name", "tree"))
-    trees = folders.tenant_trees(checkout, known)
+    sound = {name: tree for name, tree, problem, held in rows if not (problem or held)}
+    trees = folders.tenant_trees(checkout, known, earlier=sound.items())
     changed = {name: _read_folder(checkout, name, tree) for name, tree in trees.items() if sound.get(name) != tree}
     continues = same_folder and checkout.descends_from(before.commit)
     changes = git_log.read_changes(checkout, after=before.commit if continues else "")
@@ -91,8 +93,8 @@ def _try_store(cluster: ClusterContext, checkout: Checkout, before: MirrorState,
             )
             _store_folder(cluster, tenant, folder, confirmed=confirmed)
         if catalog:
-            mirror.store_catalog(cluster, catalog, in_use=_plans_in_use(cluster))
-        mirror.store_add_ons(cluster, catalog, in_use=_add_ons_in_use(cluster))
+            mirror.store_catalog(cluster, catalog, in_use=partial(_plans_in_use, cluster))
+        mirror.store_add_ons(cluster, catalog, in_use=partial(_add_ons_in_use, cluster))
         mirror.store_notice(cluster, checkout)
         mirror.store_components(cluster, checkout)
         merges.credit(merged, changes)
@@ -177,7 +179,7 @@ def store_cluster_catalog(cluster: ClusterContext) -> None:
     with transaction.atomic():
         state = MirrorState.lock(cluster)
         if not state.catalog_in_git:
-            mirror.store_catalog(cluster, catalog, in_use=_plans_in_use(cluster))
+            mirror.store_catalog(cluster, catalog, in_use=partial(_plans_in_use, cluster))
             state.catalog_known = True
             state.save()
 

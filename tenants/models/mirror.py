@@ -31,7 +31,10 @@ class MirrorState(models.Model):
     @classmethod
     def load(cls, cluster: ClusterContext | None = None) -> "MirrorState":
         pk = cluster.id if cluster else DEFAULT_CLUSTER_ID
-        return cls.objects.filter(pk=pk).first() or cls(pk=pk)
+        try:
+            return cls.objects.get(pk=pk)
+        except cls.DoesNotExist:
+            return cls(pk=pk)
 
     @classmethod
     def lock(cls, cluster: ClusterContext | None = None) -> "MirrorState":

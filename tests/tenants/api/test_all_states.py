@@ -45,6 +45,22 @@ def test_it_follows_each_kind_of_change(clock, admin, corp, remote):
         assert seen[-1] != seen[-2], number
 
 
+def test_the_metrics_follow_a_move_and_its_use(clock, admin, corp):
+    def gauge(name):
+        (line,) = (line for line in admin.get("/metrics").text.splitlines() if line.startswith(f"gentian_{name} "))
+        return float(line.split()[-1])
+
+    assert (gauge('tenant_custom{tenant="corp"}'), gauge('tenant_stuck{tenant="corp"}')) == (1, 0)
+    accepted(admin.move("corp", "base"))
+    clock.advance(minutes=16)
+    assert gauge('tenant_stuck{tenant="corp"}') == 1
+
+    corp.run_pod(cpu_limit="2")
+    passes.run()
+    assert (gauge('tenant_custom{tenant="corp"}'), gauge('tenant_stuck{tenant="corp"}')) == (0, 0)
+    assert gauge('tenant_fullness{resource="limits.cpu",tenant="corp"}') == 0.25
+
+
 def test_it_takes_the_same_queries_however_many_tenants_have_changed(admin, corp, remote):
     def queries():
         Tenant.objects.update(display_name=f"One of {Tenant.objects.count()}")

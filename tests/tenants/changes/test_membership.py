@@ -7,6 +7,7 @@ from tenants.observation import snapshot
 from tests.support.callers import CLUSTER, accepted, refusal
 from tests.support.objects import Namespace
 from tests.support.processes import eventually
+from tests.support.remote import tenant_files
 
 TENANTS = f"{CLUSTER}/tenants"
 
@@ -49,6 +50,21 @@ def test_a_name_or_namespace_that_cannot_be_had_is_refused(admin, corp, remote):
     for namespace in ("kube-system", "tenant-corp", "shared"):
         refusal(admin.put(f"{TENANTS}/new", {"namespace": namespace, "force": True}), 409, "namespace")
     assert remote.head() == before
+
+
+def test_a_namespace_that_git_gives_to_another_tenant_meanwhile_is_refused(admin, corp, remote):
+    def try_in(namespace):
+        return admin.put(f"{TENANTS}/new", {"namespace": namespace, "dryRun": True})
+
+    def in_namespace(name):
+        return tenant_files("first", f"  isolation: {{namespace: {name}}}\n")
+
+    remote.push(in_namespace("old"))
+    refusal(try_in("old"), 409, "namespace")
+
+    remote.push(in_namespace("moved"))
+    refusal(try_in("moved"), 409, "namespace")
+    assert try_in("old").json()["fits"]
 
 
 def test_a_first_look_lists_and_previews_namespaces_with_no_crds_and_no_catalog(admin, cluster, settings, monkeypatch):

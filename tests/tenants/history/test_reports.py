@@ -13,7 +13,8 @@ from tenants.models import Tenant
 pytestmark = pytest.mark.both_databases
 
 
-def test_loading_only_a_windows_events_gives_what_the_whole_record_gives(clock, db):
+@pytest.mark.parametrize("most_listed", [200, 0])
+def test_loading_only_a_windows_events_gives_what_the_whole_record_gives(clock, db, monkeypatch, most_listed):
     random, now = Random(1), times.now()
     days = [now - timedelta(days=back) for back in range(20, -1, -1)]
     tenants = [Tenant.objects.create(name=f"t{number}") for number in range(8)]
@@ -23,6 +24,7 @@ def test_loading_only_a_windows_events_gives_what_the_whole_record_gives(clock, 
         for number, at in zip(numbers, sorted(random.choices(days, k=len(numbers))), strict=True):
             tenant.events.create(number=number, occurred_at=at, from_plan="older", to_plan=f"plan{number}")
     whole = reports.records(default_cluster(), tenants, now)
+    monkeypatch.setattr(reports, "_MAX_LISTED", most_listed)
 
     for _ in range(40):
         window = Window(*sorted(random.sample(days, 2)))
