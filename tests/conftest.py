@@ -30,6 +30,7 @@ from tests.support.remote import Remote, standing_cast
 from tests.support.servers import Postgres
 
 programs.put_tools_on_path()
+os.environ["GOMAXPROCS"] = "1"  # the tests keep every core busy, so Go's idle threads would only spin
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )

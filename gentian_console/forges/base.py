@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
+from ssl import SSLContext
 from typing import Any, ClassVar, Literal
 
 import httpx
@@ -77,14 +79,18 @@ class Forge(ABC):
                 return
         raise ForgeError(f"{self.name} lists more than {MAX_PAGES} pages of open pull requests.")
 
+    @cached_property
+    def _authorities(self) -> SSLContext:
+        """Loading them takes longer than most calls."""
+        return httpx.create_ssl_context()
+
     def _send(self, method: str, path: str, body: Document | None, query: Document) -> httpx.Response:
         if (until := _paused_until.get(self.api)) and times.now() < until:
             raise ForgeError(f"{self.name} has asked for no more calls until {times.rfc3339(until)}.")
         headers = {"Authorization": f"Bearer {self.token}", "Accept": "application/json"}
         try:
-            response = httpx.request(
-                method, f"{self.api}{path}", json=body, params=query, headers=headers, timeout=TIMEOUT_SECONDS
-            )
+            with httpx.Client(headers=headers, timeout=TIMEOUT_SECONDS, verify=self._authorities) as client:
+                response = client.request(method, f"{self.api}{path}", json=body, params=query)
         except httpx.HTTPError as error:
             raise ForgeError(f"{self.name} does not answer at {self.url}: {error}") from error
         if pause := _pause_asked_by(response):

@@ -11,13 +11,14 @@ from playwright.sync_api import sync_playwright
 from tests.support.console import Console
 from tests.support.programs import need
 
+CHROMIUMS = ["chromium-headless-shell", "chromium-browser", "google-chrome"]  # the lightest first
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 LIGHT = ["--disable-gpu"]  # with no GPU, Chromium would emulate one
 
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium-browser") or shutil.which("google-chrome") or need("chromium")
+    program = next(filter(None, map(shutil.which, CHROMIUMS)), None) or need("chromium")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=QUIET + LIGHT)
         yield browser

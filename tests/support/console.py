@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
-from tests.support.processes import Process, free_port
+from tests.support.processes import Process, free_port, http_client
 
 BIN = Path(sys.executable).parent
 
@@ -74,9 +74,7 @@ class Console:
         self.process = Process(arguments, self.folder / f"console-{port}.log", env=self.env, cwd=self.folder)
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         try:
-            with httpx.Client(
-                base_url=f"http://127.0.0.1:{port}", headers=headers, trust_env=False, timeout=60
-            ) as http:
+            with http_client(f"http://127.0.0.1:{port}", headers=headers, timeout=60) as http:
 
                 def healthy():
                     with suppress(httpx.TransportError):

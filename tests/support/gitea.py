@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx
 
-from tests.support.processes import Process, eventually, free_port
+from tests.support.processes import Process, eventually, free_port, http_client
 from tests.support.programs import need
 from tests.support.remote import Remote, git
 
@@ -70,12 +70,12 @@ class Gitea:
         self.process.kill()
 
     def _client(self, name):
-        return httpx.Client(base_url=f"{self.url}/api/v1", auth=(name, PASSWORD), trust_env=False, timeout=60)
+        return http_client(f"{self.url}/api/v1", auth=(name, PASSWORD), timeout=60)
 
     def await_ready(self):
         def ready():
-            with suppress(httpx.TransportError):
-                return httpx.get(f"{self.url}/api/healthz", trust_env=False).is_success
+            with suppress(httpx.TransportError), http_client(self.url) as http:
+                return http.get("/api/healthz").is_success
 
         self.process.await_ready(ready)
 

@@ -3,12 +3,14 @@
 import os
 import signal
 import socket
+import ssl
 import subprocess
 import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
 from filelock import FileLock, Timeout
 
 # Below the range that the kernel hands to outgoing connections, one of which could take a port before its server does.
@@ -28,6 +30,11 @@ def free_port():
             socket.create_server(("127.0.0.1", port)).close()
             return port
     raise RuntimeError("No port is free.")
+
+
+def http_client(base_url, **options):
+    """For plain HTTP on loopback. It trusts no authority, since loading the system's is slow."""
+    return httpx.Client(base_url=base_url, trust_env=False, verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), **options)
 
 
 def eventually(check, seconds=20):
