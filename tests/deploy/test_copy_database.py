@@ -2,8 +2,8 @@
 
 import json
 import re
+import shutil
 import sys
-import tarfile
 from contextlib import closing
 
 import psycopg
@@ -32,8 +32,7 @@ execute_from_command_line(["gentian-console", "copy_database"])
 
 @pytest.fixture
 def python(tmp_path, postgres):
-    with tarfile.open(RELEASES[0] / "sqlite.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(RELEASES[0] / "sqlite.tar.xz", tmp_path)
     python = python_in(tmp_path)
     python.env["GENTIAN_DATABASE_URL"] = postgres.create("copy")
     return python

@@ -1,8 +1,8 @@
 """The files for Argo CD and Flux: their schemas, and what each of their paths builds to."""
 
 import os
+import shutil
 import subprocess
-import tarfile
 from fnmatch import fnmatchcase
 
 import pytest
@@ -65,8 +65,7 @@ def built_by_flux(clone):
         ignored = ",".join([".git/", *sources[raw["spec"]["sourceRef"]["name"]].get("ignore", "").split()])
         run("flux", "build", "artifact", f"--path={clone}", f"--output={place}.tgz", f"--ignore-paths={ignored}")
         place.mkdir()
-        with tarfile.open(f"{place}.tgz") as artifact:
-            artifact.extractall(place, filter="data")
+        shutil.unpack_archive(f"{place}.tgz", place)
         (file := place.with_suffix(".yaml")).write_text(documents.dump(raw))
         options = [f"--path={place / raw['spec']['path']}", f"--kustomization-file={file}", "--dry-run"]
         built[name] = titles(run("flux", "build", "kustomization", name, *options))

@@ -1,8 +1,8 @@
 """What each release offered to programs is still offered, and what it stored opens whole."""
 
 import json
+import shutil
 import subprocess
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -57,8 +57,7 @@ def test_routes_fields_commands_settings_and_python_names_are_kept(release, tmp_
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 def test_its_data_opens_whole_and_the_console_carries_on(release, database, tmp_path, request):
-    with tarfile.open(release / f"{database}.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(release / f"{database}.tar.xz", tmp_path)
     python = python_in(tmp_path)
     if database == "postgresql":
         postgres = request.getfixturevalue("postgres")
