@@ -88,9 +88,9 @@ def _enforce(client: KubernetesClient, observation: TenantObservation, limit_ran
         ours = None
 
     # Defaults come before the quota and go after it, so that a bare container is never refused.
-    if defaults:
-        changed |= _keep_limit_range(client, tenant, spec_for(defaults), ours)
-    changed |= _keep_quota(client, observation, quota)
+    wrote_defaults = bool(defaults) and _keep_limit_range(client, tenant, spec_for(defaults), ours)
+    changed |= wrote_defaults
+    changed |= _keep_quota(client, observation, quota, just_checked=wrote_defaults)
     if ours and not defaults:
         changed |= _delete(client, LIMIT_RANGE, ours, tenant)
     return changed
@@ -117,14 +117,17 @@ def _keep_limit_range(client: KubernetesClient, tenant: TenantObject, spec: Docu
     return True
 
 
-def _keep_quota(client: KubernetesClient, observation: TenantObservation, live: Document | None) -> bool:
+def _keep_quota(
+    client: KubernetesClient, observation: TenantObservation, live: Document | None, *, just_checked: bool
+) -> bool:
     tenant = observation.tenant
     if not tenant.ceiling:
         return live is not None and _delete(client, QUOTA, live, tenant)
     quota = observation.unscoped_quota
     if live and quota and quota.wanted == tenant.ceiling and _is_marked(live, tenant):
         return False
-    _put(client, QUOTA, QUOTA_NAME, tenant, {"hard": format_quantities(tenant.ceiling)}, live)
+    spec = {"hard": format_quantities(tenant.ceiling)}
+    _put(client, QUOTA, QUOTA_NAME, tenant, spec, live, just_checked=just_checked)
     return True
 
 
@@ -135,15 +138,26 @@ def _is_marked(live: Document, tenant: TenantObject) -> bool:
 
 
 def _put(
-    client: KubernetesClient, kind: Kind, name: str, tenant: TenantObject, spec: Document, live: Document | None
+    client: KubernetesClient,
+    kind: Kind,
+    name: str,
+    tenant: TenantObject,
+    spec: Document,
+    live: Document | None,
+    *,
+    just_checked: bool = False,
 ) -> None:
-    """Replaces the whole spec. Server-side apply would leave added keys and scope selectors."""
+    """Replaces the whole spec. Server-side apply would leave added keys and scope selectors.
+
+    `just_checked`: the Tenant was found current a moment ago, and after `live` was read.
+    """
     marks = ownership(tenant)
     for attempts_left in reversed(range(MAX_WRITE_ATTEMPTS)):
         if live and dig(live, "spec", "scopes"):
             _delete(client, kind, live, tenant)  # scopes cannot be changed
             live = None
-        _require_current(client, tenant)
+        if not just_checked:
+            _require_current(client, tenant)
         try:
             if live is None:
                 client.create(kind, kind.manifest(name, namespace=tenant.namespace, **marks) | {"spec": spec})
@@ -155,6 +169,7 @@ def _put(
             if not attempts_left:
                 raise
         live = client.get(kind, name, tenant.namespace)
+        just_checked = False
         if live and not is_ours(live, tenant.name):
             raise _NotOurs(kind, live)
 

@@ -49,6 +49,24 @@ def test_a_stale_snapshot_never_overwrites_a_newer_quota(real_cluster, corp, mon
     assert (ceiling(corp), bool(corp.get(LIMIT_RANGE, "tenant-limits"))) == ("8", True)
 
 
+def test_one_look_at_the_tenant_serves_its_defaults_and_its_quota_but_no_second_try(real_cluster, corp, monkeypatch):
+    set_tenant(real_cluster, "2")
+    corp.delete(QUOTA, "tenant-quota")
+    corp.delete(LIMIT_RANGE, "tenant-limits")
+    stale, create = snapshot.take(default_cluster()), real_cluster.create
+
+    def create_and_be_overtaken(kind, body):
+        monkeypatch.setattr(real_cluster, "create", create)
+        create(kind, body)
+        set_tenant(real_cluster, "8")
+        enforce_now(real_cluster)
+
+    monkeypatch.setattr(real_cluster, "create", create_and_be_overtaken)
+
+    assert reconciler.enforce(real_cluster, stale).problems == {}
+    assert ceiling(corp) == "8"
+
+
 def test_a_terminating_namespace_is_a_named_state_and_is_enforced_again_afterwards(
     admin, real_cluster, control_plane, corp
 ):
