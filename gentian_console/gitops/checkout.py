@@ -90,7 +90,11 @@ class Checkout:
 
     def entries(self, folder: str) -> dict[str, str]:
         """What the commit holds in a folder: each name, with the hash of its content."""
-        return dict(_list_tree(self.root, self.commit, folder)) if self.commit else {}
+        if not self.commit:
+            return {}
+        usual = self.layout.usual_folders
+        listed = _list_folders(_Revision(self.commit, self.root), usual if folder in usual else (folder,))
+        return dict(listed[folder])
 
     # History
 
@@ -219,13 +223,22 @@ def _rejection(output: str) -> Refusal:
     return Refusal(f"The repository rejected the commit. {cause[:400]}{hint}", code="rejected")
 
 
-@lru_cache(maxsize=32)  # a commit never changes, and each pass asks for the same few folders
-def _list_tree(clone: Path, commit: str, folder: str) -> dict[str, str]:
-    listing = git.run(clone, "ls-tree", "-z", commit, "--", f"{folder}/" if folder else ".")
-    entries = {}
+@dataclass(frozen=True)
+class _Revision:
+    commit: str
+    clone: Path = field(compare=False)  # a commit holds the same in every clone
+
+
+@lru_cache(maxsize=16)  # a commit never changes
+def _list_folders(revision: _Revision, folders: tuple[str, ...]) -> dict[str, dict[str, str]]:
+    paths = [f"{folder}/" if folder else "." for folder in folders]
+    listing = git.run(revision.clone, "ls-tree", "-t", "-z", revision.commit, "--", *paths)
+    entries: dict[str, dict[str, str]] = {folder: {} for folder in folders}
     for line in listing.split("\0")[:-1]:
         details, path = line.split("\t", 1)
-        entries[path.rpartition("/")[2]] = details.split()[2]
+        folder, _, name = path.rpartition("/")
+        if folder in entries:  # git also names the folders on the way
+            entries[folder][name] = details.split()[2]
     return entries
 
 

@@ -15,6 +15,16 @@ class Layout:
         self.notice_file = f"{self.cluster_folder}/kernel/claims/plan-ordering.yaml"
         self.signing_folder = f"{self.cluster_folder}/kernel/signing"
         self.component_defaults_file = f"{self.cluster_folder}/component-defaults.yaml"
+        # A pass lists these for each new commit, so one call of git lists them all.
+        self.usual_folders = (
+            "",
+            "clusters",
+            self.cluster_folder,
+            self.plans_folder,
+            self.add_ons_folder,
+            self.tenants_folder,
+            self.notice_file.rpartition("/")[0],
+        )
 
     def plan_file(self, plan: str) -> str:
         return f"{self.plans_folder}/{plan}.yaml"

@@ -35,6 +35,16 @@ def test_a_push_that_lost_a_race_starts_again_from_the_fetch(remote):
     assert (remote.head(), remote.log(count=2)) == (commit, ["Write note", "Push first"])
 
 
+def test_a_folder_has_the_entries_that_git_lists_for_it_alone(remote):
+    remote.push({"kernel/claims/a b.yaml": "x", "tenants/notes.md": "x", "../other/tenants/shop/tenant.yaml": "x"})
+    unusual = ["clusters/other", "clusters/other/tenants", "clusters/test/tenants/corp", "clusters/test/nothing"]
+
+    with deployments.read(default_cluster().repository) as checkout:
+        for folder in [*checkout.layout.usual_folders, *unusual]:
+            lines = by_hand.git(remote.path, "ls-tree", "main", f"{folder}/" if folder else ".").splitlines()
+            assert checkout.entries(folder) == {Path(line.split("\t")[1]).name: line.split()[2] for line in lines}
+
+
 def test_a_rejected_push_fails_at_once_with_its_cause(remote):
     remote.hook("pre-receive", "echo main is frozen; exit 1")
     attempts = []
