@@ -14,6 +14,8 @@ from gentian_console import database
 from gentian_console.cluster_settings import ClusterSettings, all_settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gentian_console.settings")  # for `celery -A gentian_console`
+# Celery would load every page and route to run Django's checks, and then ignore what they find.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "true")
 
 
 class EverySlot(schedule):  # type: ignore[misc]

@@ -85,7 +85,7 @@ def default_cluster() -> ClusterContext:
         name=settings.GENTIAN_CLUSTER,
         mode=Mode[settings.GENTIAN_MODE.upper()],
         repository=default_repository(),
-        connect=import_string(settings.CLUSTER_BACKEND),
+        connect=partial(_connect, settings.CLUSTER_BACKEND),
     )
 
 
@@ -97,8 +97,14 @@ def further_cluster(own: ClusterSettings) -> ClusterContext:
         name=name,
         mode=Mode[own.GENTIAN_MODE.upper()],
         repository=repository_of(own, scope=f"-{name}"),
-        connect=partial(import_string(own.CLUSTER_BACKEND), own.KUBECONFIG, own.KUBE_CONTEXT),
+        connect=partial(_connect, own.CLUSTER_BACKEND, own.KUBECONFIG, own.KUBE_CONTEXT),
     )
+
+
+def _connect(backend: str, *arguments: str) -> KubernetesClient:
+    """The backend is imported only now, since Kubernetes' client is large and many commands never need it."""
+    client: KubernetesClient = import_string(backend)(*arguments)
+    return client
 
 
 def configured_clusters() -> list[ClusterContext]:
