@@ -16,17 +16,18 @@ from gentian_console import environment, times
 from gentian_console.clusters.context import DEFAULT_CLUSTER_ID, default_cluster
 from gentian_console.clusters.models import Cluster
 from gentian_console.demo import standin
-from tenants.cluster import reconciler
+from tenants.cluster import passes, reconciler
 from tenants.models import MirrorState, Tenant
 from tests.support import programs
 from tests.support.callers import Caller
 from tests.support.clusters import add_second
 from tests.support.control_plane import ControlPlane, write_kubeconfig
-from tests.support.first_pass import FirstPasses
 from tests.support.gitea import Gitea
 from tests.support.objects import Namespace
 from tests.support.processes import free_port
-from tests.support.remote import Remote, standing_cast
+from tests.support.remote import Remote, git, standing_cast
+from tests.support.renders import remember_renders
+from tests.support.replay import Replayer, replayed
 from tests.support.servers import Postgres
 
 programs.put_tools_on_path()
@@ -37,6 +38,8 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 API_SERVER = "gentian_console.kube.apiserver.connect"
+SERVERS = {"control_plane", "api_server", "gitea", "postgres", "browser"}
+LONGEST = {"deploy", "journeys", "access", "test_pull_requests", "test_holds", "test_accidents"}  # folders and files
 
 
 def pytest_addoption(parser):
@@ -83,16 +86,18 @@ def django_db_setup(django_db_setup):
         operations.sql_flush = flush_past_triggers
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if {"control_plane", "browser", "postgres", "corp", "api_server", "gitea"} & set(item.fixturenames):
+        if {"corp", *SERVERS} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
     if config.getoption("--postgresql"):
         with_database = [item for item in items if "db" in item.fixturenames or item.get_closest_marker("django_db")]
         items[:] = [item for item in with_database if item.get_closest_marker("both_databases")]
-    # The longest files go first, so that no worker is left alone with one at the end.
-    items.sort(key=lambda item: item.path.parent.name not in ("deploy", "journeys"))
+    yield  # pytest-django sorts them too
+    if hasattr(config, "workerinput"):
+        # The longest files go first, so that no worker is left alone with one at the end.
+        items.sort(key=lambda item: not {item.path.parent.name, item.path.stem} & LONGEST)
 
 
 @pytest.fixture(scope="session")
@@ -119,7 +124,9 @@ def data_folder(settings, tmp_path):
 @pytest.fixture(scope="session")
 def _pristine_remote(tmp_path_factory):
     folder = tmp_path_factory.mktemp("remote")
-    Remote(folder).create().push(standing_cast())
+    remote = Remote(folder).create()
+    git(remote.path, "config", "receive.autoGc", "false")  # one process less for each push
+    remote.push(standing_cast())
     return folder
 
 
@@ -157,11 +164,19 @@ def control_plane(tmp_path_factory):
 
 
 @pytest.fixture
-def real_cluster(control_plane, settings, kustomize, monkeypatch):
-    monkeypatch.setattr(reconciler, "CATCH_UP_SECONDS", 30)  # on a busy machine the quota controller may need them
-    settings.CLUSTER_BACKEND, settings.KUBECONFIG = API_SERVER, control_plane.kubeconfig
-    yield default_cluster().client
+def plane(control_plane):
+    """The shared one, which is emptied after the test."""
+    yield control_plane
     control_plane.reset()
+
+
+@pytest.fixture
+def real_cluster(plane, settings, kustomize, monkeypatch, _replayer):
+    assert not _replayer, "A replay sets the clock back. Name control_plane among the test's fixtures."
+    remember_renders(monkeypatch)
+    monkeypatch.setattr(reconciler, "CATCH_UP_SECONDS", 30)  # on a busy machine the quota controller may need them
+    settings.CLUSTER_BACKEND, settings.KUBECONFIG = API_SERVER, plane.kubeconfig
+    return default_cluster().client
 
 
 @pytest.fixture
@@ -189,25 +204,34 @@ def take_cluster_down(settings, tmp_path):
     return down
 
 
+@pytest.fixture(autouse=True)
+def _replayer(request, tmp_path):
+    if "corp" in request.fixturenames and not SERVERS & set(request.fixturenames):
+        with Replayer(tmp_path) as replayer:
+            yield replayer
+    else:
+        yield None
+
+
 @pytest.fixture
 def admin(db):
-    return Caller.person("ada", "gentian:platform:admin")
+    return Caller.of_the_cast("ada", "gentian:platform:admin")
 
 
 @pytest.fixture
 def corp_admin(db):
-    return Caller.person("tom", "gentian:tenant:corp:admins")
+    return Caller.of_the_cast("tom", "gentian:tenant:corp:admins")
 
 
-@pytest.fixture(scope="session")
-def _first_passes(tmp_path_factory):
-    return FirstPasses(tmp_path_factory)
+@replayed
+def first_pass():
+    assert passes.run() == []
 
 
 @pytest.fixture
-def corp(db, cluster, remote, _first_passes):
+def corp(db, cluster, remote):
     """corp's namespace, after a first pass has put both tenants on the shared defaults."""
-    _first_passes.run(remote)
+    first_pass()
     return Namespace(cluster, "tenant-corp")
 
 
@@ -228,10 +252,13 @@ class Clock:
 
 
 @pytest.fixture
-def clock():
+def clock(_replayer):
     """Stands still, at first on 1 December 2025. Name it before the fixtures that should see it."""
     with time_machine.travel(datetime(2025, 12, 1, tzinfo=UTC), tick=False) as traveller:
-        yield Clock(traveller)
+        clock = Clock(traveller)
+        if _replayer:
+            _replayer.clock = clock
+        yield clock
 
 
 class Skew:

@@ -4,6 +4,7 @@ import pytest
 
 from tenants.cluster import passes
 from tests.support.callers import CLUSTER, Caller
+from tests.support.replay import replayed
 
 
 class Finance(Caller):
@@ -22,7 +23,13 @@ class Finance(Caller):
 @pytest.fixture
 def finance(clock, admin, corp, wait_until):
     """On 2 February. corp went from base to nodes-2 on 18 January, and corp2 has always been custom."""
-    finance = Finance.person("fay", "gentian:platform:billing")
+    finance = Finance.of_the_cast("fay", "gentian:platform:billing")
+    live_two_months(finance, admin, wait_until)
+    return finance
+
+
+@replayed
+def live_two_months(finance, admin, wait_until):
     finance.price(1, "40.00")
     finance.price(2, "80")
     for moment, plan in (("2025-12-01", "base"), ("2026-01-18T09:12", "nodes-2")):
@@ -30,4 +37,3 @@ def finance(clock, admin, corp, wait_until):
         admin.move("corp", plan)
         passes.run()
     wait_until("2026-02-02")
-    return finance

@@ -11,11 +11,13 @@ from tenants.history import reports
 from tests.billing.test_accounts import ACCOUNTS, assign, exported, statement
 from tests.support.callers import CLUSTER, Caller, refusal
 from tests.support.clusters import SECOND, add_corp
+from tests.support.replay import replayed
 
 pytestmark = pytest.mark.both_databases
 
 
 @pytest.fixture
+@replayed
 def both(clock, admin, corp, second):
     """On 2 February, with the second cluster last seen in January. shop pays for both corps, wiki for corp2."""
     clock.set("2026-01-01")

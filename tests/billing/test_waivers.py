@@ -2,6 +2,7 @@ import pytest
 
 from tenants.cluster import passes
 from tests.support.callers import CLUSTER, refusal
+from tests.support.replay import replayed
 
 pytestmark = pytest.mark.both_databases
 
@@ -13,6 +14,7 @@ def reasons(statement, side):
 
 
 @pytest.fixture
+@replayed
 def trial(finance, admin, wait_until):
     """corp has been on a plan with no price since 2 February, and it is the 10th."""
     admin.move("corp", "nodes-4")

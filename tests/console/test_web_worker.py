@@ -29,7 +29,9 @@ def serve_with_deadline(folder, seconds):
         "os.environ['DJANGO_SETTINGS_MODULE'] = 'gentian_console.settings'; django.setup(); "
         f"import gentian_console.web_worker as worker; worker.RECEIVE_TIMEOUT_SECONDS = {seconds}; command.main()"
     )
-    return Console(folder, [sys.executable, "-c", program]).serving("serve", "--no-jobs")
+    console = Console(folder, [sys.executable, "-c", program])
+    console.administrator()
+    return console.serving("serve", "--no-jobs")
 
 
 def stall(http, sent):

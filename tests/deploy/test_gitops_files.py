@@ -13,6 +13,7 @@ from tests.support.callers import CLUSTER, accepted
 from tests.support.processes import eventually
 from tests.support.programs import ROOT, need
 from tests.support.remote import git
+from tests.support.replay import replayed
 from tests.support.schemas import faults_in
 
 pytestmark = pytest.mark.slow
@@ -36,9 +37,8 @@ def titles(output):
     return {f"{raw['kind']}/{raw['metadata']['name']}" for raw in documents.load_all(output, "the build")}
 
 
-@pytest.fixture
-def checkout(admin, corp, remote, tmp_path):
-    """Gives a new clone of a repository with every kind of file that the console writes or reads."""
+@replayed
+def write_every_kind_of_file(admin, remote):
     remote.push({"component-defaults.yaml": "components: {}\n", "kernel/values.yaml": "image: {tag: 1}\n"})
     accepted(admin.move("corp", "nodes-2"))
     accepted(admin.put(f"{CLUSTER}/tenants/shop", {}))
@@ -48,6 +48,12 @@ def checkout(admin, corp, remote, tmp_path):
     )
     plan = {"displayName": "Largest", "tier": 99, "quotas": {"cpu": "128"}}
     accepted(admin.put(f"{CLUSTER}/resource-plans/nodes-16", plan))
+
+
+@pytest.fixture
+def checkout(admin, corp, remote, tmp_path):
+    """Gives a new clone of a repository with every kind of file that the console writes or reads."""
+    write_every_kind_of_file(admin, remote)
 
     def checkout():
         git(tmp_path, "clone", remote.path, remote.head())

@@ -106,16 +106,20 @@ def test_reads_go_on_while_writes_queue_behind_a_slow_push(production, web, move
 @contextmanager
 def database_down(production):
     production.postgres.stop()
-    yield
-    production.postgres.process.start()
-    production.postgres.await_ready()
+    try:
+        yield
+    finally:  # later tests share it
+        production.postgres.process.start()
+        production.postgres.await_ready()
 
 
 @contextmanager
 def cluster_down(production):
     production.plane.processes["kube-apiserver"].kill()
-    yield
-    production.plane.restart()
+    try:
+        yield
+    finally:
+        production.plane.restart()
 
 
 @contextmanager

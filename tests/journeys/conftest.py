@@ -46,8 +46,14 @@ def demo(_pristine_demo, tmp_path_factory):
         yield json.loads((console.data / "demo.json").read_text()) | {"repository": console.data / "deployments.git"}
 
 
+@pytest.fixture(scope="module")
+def _sessions():
+    """The cookies of each person who has signed in to the module's demo. Checking a password is slow on purpose."""
+    return {}
+
+
 @pytest.fixture
-def sign_in(browser, demo):
+def sign_in(browser, demo, _sessions):
     """Opens a page as a person. Any console error or request that leaves the console fails the test."""
     contexts, complaints = [], []
 
@@ -57,16 +63,18 @@ def sign_in(browser, demo):
             complaints.append(f"{message.page.url}: {message.text}")
 
     def sign_in(name, **options):
-        contexts.append(browser.new_context(base_url=demo["url"], **options))
+        contexts.append(browser.new_context(base_url=demo["url"], storage_state=_sessions.get(name), **options))
         page = contexts[-1].new_page()
         page.on("console", complain)
         page.on("pageerror", complaints.append)
         page.on("request", lambda request: request.url.startswith(demo["url"]) or complaints.append(request.url))
         page.goto("/")
-        page.get_by_label("Username").fill(name)
-        page.get_by_label("Password").fill(demo["users"][name]["password"])
-        page.get_by_role("button", name="Sign in").click()
-        page.wait_for_url(lambda url: "sign-in" not in url)
+        if "sign-in" in page.url:
+            page.get_by_label("Username").fill(name)
+            page.get_by_label("Password").fill(demo["users"][name]["password"])
+            page.get_by_role("button", name="Sign in").click()
+            page.wait_for_url(lambda url: "sign-in" not in url)
+            _sessions[name] = {"cookies": page.context.cookies()}
         return page
 
     yield sign_in

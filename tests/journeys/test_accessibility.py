@@ -52,6 +52,12 @@ PAGES = [
     "/sign-in",
     "/tenants/corp?days=2",
 ]
+# To preload, axe would add inline styles, which the content security policy refuses.
+SERIOUS_VIOLATIONS = """async () => {
+  const lesser = axe._audit.rules.filter(rule => ["minor", "moderate"].includes(rule.impact));
+  const rules = Object.fromEntries(lesser.map(rule => [rule.id, {enabled: false}]));
+  return (await axe.run({rules, preload: false, resultTypes: ["violations"]})).violations;
+}"""
 
 
 @pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 360)])
@@ -67,11 +73,8 @@ def test_no_page_has_a_serious_violation_or_is_wider_than_the_window(sign_in, de
         if "move?" in path or "request?" in path:  # the preview is dimmed while it loads
             page.locator("#preview .note").first.wait_for()
             expect(page.locator(".htmx-request")).to_have_count(0)
-        # To preload, axe adds inline styles, which the content security policy refuses.
-        run = "axe.run({preload: false, resultTypes: ['violations']}).then(result => result.violations)"
-        for violation in page.evaluate(run):
-            if violation["impact"] in ("serious", "critical"):
-                found.append((path, violation["id"], violation["nodes"][0]["html"][:120]))
+        for violation in page.evaluate(SERIOUS_VIOLATIONS):
+            found.append((path, violation["id"], violation["nodes"][0]["html"][:120]))
         if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
             found.append((path, "too wide"))
     assert found == []

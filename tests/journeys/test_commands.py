@@ -71,11 +71,12 @@ def test_the_jobs_run_on_their_schedule_come_back_after_a_kill_and_stop_with_ser
 ):
     environment = {"KUBECONFIG": settings.KUBECONFIG, "GENTIAN_REPO": settings.GENTIAN_REPO, "GENTIAN_CLUSTER": "test"}
     console = Console(tmp_path, GENTIAN_MODE="standalone", GENTIAN_SAMPLER_INTERVAL="1s", **environment)
+    token = console.administrator()
     for command in ("sync", "reconcile"):
         console.run(command)
     assert console.run("sample") == "Sampled 2 tenants.\n"
 
-    with console.serving(token=console.administrator()) as http:
+    with console.serving(token=token) as http:
         eventually(lambda: len(http.get("/v1/tenants/corp/resources/usage").json()["samples"]) >= 4, 30)
 
         def jobs():

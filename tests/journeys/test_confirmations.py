@@ -2,7 +2,6 @@
 
 import io
 
-import httpx
 import pytest
 from playwright.sync_api import expect
 from pypdf import PdfReader
@@ -10,7 +9,7 @@ from pypdf import PdfReader
 from billing.months import Month
 from plans import money
 from tests.journeys.test_platform_team import last_commit, press
-from tests.support.processes import eventually
+from tests.support.processes import eventually, http_client
 
 NOTICE = "/admin/plans/orderingnotice/"
 
@@ -34,7 +33,7 @@ OVERLAPS = """() => {
 @pytest.fixture
 def api(demo):
     headers = {"Authorization": f"Bearer {demo['users']['admin']['token']}"}
-    with httpx.Client(base_url=f"{demo['url']}/v1/clusters/demo", headers=headers, timeout=60) as client:
+    with http_client(f"{demo['url']}/v1/clusters/demo", headers=headers, timeout=60) as client:
         yield client
 
 

@@ -9,7 +9,6 @@ from gentian_console.kube.kinds import DEPLOYMENT, POD
 from plans.seed import ladder
 from tests.support.callers import CLUSTER, PASSWORD
 from tests.support.console import Console
-from tests.support.control_plane import ControlPlane
 from tests.support.inboxes import Mailbox
 from tests.support.objects import container
 from tests.support.processes import eventually, free_port
@@ -54,10 +53,10 @@ def put_on_base(http, remote):
     eventually(lambda: http.get(STATE).json().get("plan") == "base", 90)
 
 
-def test_a_blocked_tenant_asks_and_the_statement_leads_back_through_the_review(browser, gitea, tmp_path):
+def test_a_blocked_tenant_asks_and_the_statement_leads_back_through_the_review(browser, gitea, plane, tmp_path):
     need("kustomize")
     remote, port = gitea.repository(tmp_path, DEFAULTS | plan_files(*ladder()) | tenant_files("corp")), free_port()
-    with ControlPlane(tmp_path) as plane, Mailbox() as mailbox:
+    with Mailbox() as mailbox:
         console = Console(
             tmp_path,
             **remote.settings,

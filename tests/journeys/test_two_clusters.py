@@ -16,12 +16,11 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def planes(tmp_path):
+def planes(plane, tmp_path):
     need("kustomize")
-    for name in ("prod", "staging"):
-        (tmp_path / name).mkdir()
-    with ControlPlane(tmp_path / "prod") as prod, ControlPlane(tmp_path / "staging") as staging:
-        yield prod, staging
+    (tmp_path / "staging").mkdir()
+    with ControlPlane(tmp_path / "staging") as staging:
+        yield plane, staging
 
 
 @pytest.fixture

@@ -6,6 +6,8 @@ from django.test import Client
 
 from gentian_console.access import accounts, tokens
 from gentian_console.access.actors import actor_for, operator
+from gentian_console.access.models import User
+from tests.support.replay import replayed
 
 CLUSTER = "/v1/clusters/test"
 PASSWORD = "correct horse battery"
@@ -20,6 +22,11 @@ class Caller:
     def person(cls, name, *groups):
         user = accounts.add_user(operator(), name, f"{name}@example.com", list(groups), PASSWORD)
         return cls(tokens.issue(operator(), user, "tests", tokens.MAX_DAYS), user)
+
+    @classmethod
+    def of_the_cast(cls, name, *groups):
+        """With the same token in each test, so that the set-ups which follow can be replayed."""
+        return cls(_token_of_new_person(name, *groups), User.objects.get(username=name))
 
     @property
     def actor(self):
@@ -53,6 +60,11 @@ class Caller:
 
     def move(self, tenant, plan, headers=None, **options):
         return self.put(f"{CLUSTER}/tenants/{tenant}/resources", {"plan": plan, **options}, headers=headers)
+
+
+@replayed
+def _token_of_new_person(name, *groups):
+    return Caller.person(name, *groups).token
 
 
 def refusal(response, status, code):

@@ -6,6 +6,7 @@ from gentian_console.demo.standin import StandIn
 from tenants.changes import membership
 from tenants.changes.membership import NewTenant
 from tenants.cluster import passes
+from tests.support.replay import replayed
 
 SECOND = "/v1/clusters/second"
 
@@ -30,6 +31,7 @@ def add_second(settings, **own):
     return find_cluster("second")
 
 
+@replayed
 def add_corp(admin, cluster, plan="nodes-2"):
     assert passes.run(cluster=cluster) == []
     membership.add_tenant(admin.actor, NewTenant("corp", plan=plan, display_name="The other Corp"), cluster=cluster)

@@ -22,7 +22,8 @@ class Console:
     def __init__(self, folder, program=BIN / "gentian-console", **settings):
         self.folder, self.data = folder, folder / "console-data"
         self.program = program if isinstance(program, list) else [program]
-        self.env = {"PATH": os.environ["PATH"], "HOME": str(folder), "GENTIAN_DATA_DIR": str(self.data), **settings}
+        inherited = {name: os.environ[name] for name in ("PATH", "GOMAXPROCS") if name in os.environ}
+        self.env = inherited | {"HOME": str(folder), "GENTIAN_DATA_DIR": str(self.data), **settings}
 
     def attempt(self, *arguments, stdin=""):
         command = [*self.program, *arguments]

@@ -41,6 +41,7 @@ ENABLED = false
 [cron.update_checker]
 ENABLED = false
 """
+SHORT_LIVED_GO = {"GOMAXPROCS": "1", "GOGC": "800"}  # each push starts the whole program anew for each hook
 _numbers = count()
 
 
@@ -52,7 +53,7 @@ class Gitea:
     def __enter__(self):
         (self.folder / "app.ini").write_text(CONFIG.format(folder=self.folder, port=self.port))
         gitea = [need("gitea"), "--config", self.folder / "app.ini"]
-        environment = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "USER": "git"}
+        environment = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "USER": "git", **SHORT_LIVED_GO}
         self.process = Process([*gitea, "web"], self.folder / "gitea.log", env=environment, cwd=self.folder)
         self.http = self._client("grace")
         self.await_ready()

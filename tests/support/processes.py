@@ -34,17 +34,20 @@ def free_port():
 
 def http_client(base_url, **options):
     """For plain HTTP on loopback. It trusts no authority, since loading the system's is slow."""
-    return httpx.Client(base_url=base_url, trust_env=False, verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), **options)
+    no_trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # gunicorn closes a connection that has been idle for 2 s, and a request sent just then would be reset.
+    limits = httpx.Limits(keepalive_expiry=1)
+    return httpx.Client(base_url=base_url, trust_env=False, verify=no_trust, limits=limits, **options)
 
 
 def eventually(check, seconds=20):
     """Returns the check's first true result. An AssertionError counts as "not yet"."""
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
+    began = time.monotonic()
+    while (waited := time.monotonic() - began) < seconds:
         with suppress(AssertionError):
             if result := check():
                 return result
-        time.sleep(0.05)
+        time.sleep(min(0.05 + waited / 5, 0.5))  # each check takes CPU time from the work that it waits for
     result = check()
     assert result, f"still not so after {seconds} s"
     return result

@@ -1,6 +1,9 @@
 """The console at scale: replicas that share PostgreSQL, Redis, a git remote and a real API server."""
 
 from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from celery import Celery
 
@@ -42,8 +45,9 @@ class Production(ExitStack):
         self.redis, broker = start_redis(self.folder)
         self.callback(self.redis.kill)
         self.jobs = self.enter_context(Celery(broker=broker, set_as_current=False))
+        self.token = _make_template(self.postgres)
         self.settings = {
-            "GENTIAN_DATABASE_URL": self.postgres.create("console"),
+            "GENTIAN_DATABASE_URL": self.postgres.create("console", template="with_administrator"),
             "GENTIAN_BROKER_URL": broker,
             "GENTIAN_REPO": str(self.remote.path),
             "KUBECONFIG": self.plane.kubeconfig,
@@ -54,7 +58,6 @@ class Production(ExitStack):
             "PYTHONPATH": str(ROOT),
             **settings,
         }
-        self.token = self.replica("operator").administrator()
 
     def replica(self, name, **own):
         """With a data folder of its own."""
@@ -82,6 +85,13 @@ class Production(ExitStack):
             price = {"productSku": plan.sku, "amount": "40.00", "validFrom": "2020-01-01"}
             http.post(f"{CLUSTER}/prices", json=price).raise_for_status()
         return f"{CLUSTER}/statements/{Month.present() - 2}"
+
+
+@cache
+def _make_template(postgres):
+    """Migrating takes seconds, so each console gets a copy of this database. Returns Ada's token."""
+    with TemporaryDirectory() as folder:
+        return Console(Path(folder), GENTIAN_DATABASE_URL=postgres.create("with_administrator")).administrator()
 
 
 def move(http, tenant, plan):

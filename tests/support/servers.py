@@ -61,9 +61,9 @@ class Postgres:
             cursor = db.execute(sql, values or None)
             return cursor.fetchall() if cursor.description else None
 
-    def create(self, database):
+    def create(self, database, template="template1"):
         self.query("postgres", f"DROP DATABASE IF EXISTS {database} WITH (FORCE)")
-        self.query("postgres", f"CREATE DATABASE {database}")
+        self.query("postgres", f"CREATE DATABASE {database} TEMPLATE {template}")
         return self.url(database)
 
 

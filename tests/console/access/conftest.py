@@ -4,9 +4,11 @@ from tenants.cluster import passes
 from tests.support.callers import CLUSTER
 from tests.support.objects import Namespace
 from tests.support.provider import CLIENT, SECRET, Provider
+from tests.support.replay import replayed
 
 
 @pytest.fixture
+@replayed
 def named_base(admin, corp):
     """An account, which pays for corp, and a namespace."""
     admin.put("/v1/billing-accounts/base", {"displayName": "Base"})

@@ -11,11 +11,13 @@ from tenants.models import MirrorState
 from tenants.state import tenant_state
 from tests.support.callers import Caller
 from tests.support.clusters import SECOND, add_corp, add_second
+from tests.support.replay import replayed
 
 OWNER = "gentian:cluster:second:tenant:corp:admins"
 
 
 @pytest.fixture
+@replayed
 def both(admin, corp, second):
     admin.move("corp", "base")
     passes.run()

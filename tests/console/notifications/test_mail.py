@@ -17,13 +17,19 @@ from tenants.changes import schedules
 from tenants.cluster import passes
 from tests.support.callers import CLUSTER, Caller, accepted
 from tests.support.processes import free_port
+from tests.support.replay import replayed
 
 REQUESTS = "/v1/tenants/corp/requests"
 
 
-@pytest.fixture(autouse=True)
-def on_base(clock, settings, admin, corp_admin, corp):
+@pytest.fixture
+def _requests_are_on(settings):
     settings.GENTIAN_REQUESTS = True
+
+
+@pytest.fixture(autouse=True)
+@replayed
+def on_base(clock, _requests_are_on, admin, corp_admin, corp):
     for plan in ladder():
         prices.set_price(admin.actor, plan.sku, f"{31 * plan.units}.00", "2020-01-01")
     accepted(admin.move("corp", "base"))

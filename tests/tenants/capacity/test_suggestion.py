@@ -11,6 +11,7 @@ from plans import suggestion
 from tenants.cluster import passes
 from tests.support.callers import CLUSTER, accepted, refusal
 from tests.support.objects import Namespace, add_node, team_namespace
+from tests.support.replay import replayed
 from tests.tenants.changes.test_adoption import preview
 
 SUGGESTION = f"{CLUSTER}/resource-plans/suggestion"
@@ -40,6 +41,7 @@ def test_the_rungs_are_where_the_namespaces_are():
 
 
 @pytest.fixture
+@replayed
 def teams(corp):
     add_node(corp.cluster, "node", "100", "200Gi")
     for number, cpu in enumerate(["500m", "500m", "600m", "3", "3"]):

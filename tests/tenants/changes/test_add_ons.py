@@ -16,6 +16,7 @@ from tenants.models.samples import ExtraSample
 from tests.support.callers import CLUSTER, accepted, refusal
 from tests.support.objects import add_node, container
 from tests.support.processes import eventually
+from tests.support.replay import replayed
 
 KEY = "requests.nvidia.com/gpu"
 ML = {"displayName": "ML", "tier": 25, "productSku": "ml", "quotas": {"requestsCpu": 8}, "extraQuotas": {KEY: 0}}
@@ -24,6 +25,7 @@ ADD_ON = f"{CLUSTER}/add-ons/gpu"
 
 
 @pytest.fixture
+@replayed
 def on_sale(admin, corp):
     accepted(admin.put(f"{CLUSTER}/resource-plans/ml", ML))
     accepted(admin.put(ADD_ON, GPU))

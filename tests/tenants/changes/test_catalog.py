@@ -11,6 +11,7 @@ from tenants.models import PlanEvent
 from tests.support.callers import CLUSTER, Caller, accepted, refusal
 from tests.support.objects import Namespace
 from tests.support.remote import DEFAULTS, plan_files, tenant_files
+from tests.support.replay import replayed
 
 PLANS = f"{CLUSTER}/resource-plans"
 NEW = {"displayName": "New", "tier": 5, "quotas": {"cpu": 9}}
@@ -31,6 +32,7 @@ def history(tenant):
 
 
 @pytest.fixture
+@replayed
 def matching(corp, remote):
     """A tenant with no patch, billed as base because its quotas equal base's."""
     remote.push(tenant_files("plain", BASE_QUOTAS, "resources: [tenant.yaml]\n"))

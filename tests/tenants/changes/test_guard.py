@@ -11,11 +11,13 @@ from tests.support.callers import accepted, refusal
 from tests.support.objects import Namespace, container
 from tests.support.processes import eventually
 from tests.support.remote import plan_files, tenant_files
+from tests.support.replay import replayed
 
 pytestmark = pytest.mark.usefixtures("real_cluster")
 
 
 @pytest.fixture
+@replayed
 def shop(db, cluster, remote):
     """A namespace that was there first: it has no quota and no LimitRange."""
     namespace = Namespace(cluster, "shop").make()

@@ -13,14 +13,20 @@ from tenants.cluster import passes
 from tenants.models import ChangeRequest
 from tests.support.callers import CLUSTER, Caller, accepted, refusal
 from tests.support.objects import add_node
+from tests.support.replay import replayed
 
 OWN = "/v1/tenants/corp/requests"
 RULE = f"{CLUSTER}/approval-rule"
 
 
-@pytest.fixture(autouse=True)
-def on_base(clock, settings, admin, corp, cluster):
+@pytest.fixture
+def _requests_are_on(settings):
     settings.GENTIAN_REQUESTS = True
+
+
+@pytest.fixture(autouse=True)
+@replayed
+def on_base(clock, _requests_are_on, admin, corp, cluster):
     for plan in ladder():
         prices.set_price(admin.actor, plan.sku, f"{31 * plan.units}.00", "2020-01-01")
     for name in ("a", "b", "c"):

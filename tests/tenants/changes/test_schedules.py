@@ -13,9 +13,11 @@ from plans.seed import ladder
 from tenants.changes import schedules
 from tenants.cluster import passes
 from tests.support.callers import CLUSTER, Caller, accepted, refusal
+from tests.support.replay import replayed
 
 
 @pytest.fixture
+@replayed
 def on_nodes_2(clock, admin, corp):
     accepted(admin.move("corp", "nodes-2"))
     assert passes.run() == []

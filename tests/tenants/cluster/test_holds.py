@@ -14,6 +14,7 @@ from tenants.models import PlanEvent
 from tenants.state import hold_remedy
 from tests.support.callers import CLUSTER, accepted, refusal
 from tests.support.remote import KUSTOMIZATION, git, tenant_files
+from tests.support.replay import replayed
 
 PATCH = "tenants/corp/resource-plan.yaml"
 MORE = ["t1", "t2", "t3", "t4"]
@@ -38,6 +39,7 @@ def skus():
 
 
 @pytest.fixture
+@replayed
 def busy(admin, corp, remote):
     """corp went from base to nodes-4, and uses 6 CPU. Returns the commit before that move."""
     on_base = accepted(admin.move("corp", "base"))["commit"]
@@ -49,6 +51,7 @@ def busy(admin, corp, remote):
 
 
 @pytest.fixture
+@replayed
 def six_tenants(corp, remote):
     remote.push({path: text for name in MORE for path, text in tenant_files(name).items()})
     assert passes.run() == []

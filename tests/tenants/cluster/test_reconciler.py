@@ -10,6 +10,7 @@ from tests.support.callers import CLUSTER, refusal
 from tests.support.objects import Namespace
 from tests.support.processes import eventually
 from tests.support.remote import tenant_files
+from tests.support.replay import replayed
 
 pytestmark = pytest.mark.usefixtures("real_cluster")
 
@@ -24,6 +25,7 @@ NO_DEFAULTS = "resources:\n- tenant.yaml\n"
 
 
 @pytest.fixture
+@replayed
 def on_base(admin, corp):
     admin.move("corp", "base")
     passes.run("corp")

@@ -37,6 +37,7 @@ def webhook(real_cluster, control_plane, tmp_path):
     for name, spec in (("corp", {"quotas": {"cpu": "48"}, "componentResources": own}), ("free", {})):
         real_cluster.create(TENANT, TENANT.manifest(name) | {"spec": spec})
     console = Console(tmp_path, KUBECONFIG=control_plane.kubeconfig, GENTIAN_MODE="enforce")
+    console.administrator()
     console.run("reconcile")
     cert, key, port = tmp_path / "tls.crt", tmp_path / "tls.key", free_port()
     make = [

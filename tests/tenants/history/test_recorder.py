@@ -17,6 +17,7 @@ from tenants.models import PlanEvent, Tenant
 from tenants.observation import snapshot
 from tests.support.callers import CLUSTER, accepted
 from tests.support.remote import DEFAULTS, HEADER, plan_files, tenant_files
+from tests.support.replay import replayed
 
 JANUARY = {"from": "2026-01-01", "to": "2026-02-01"}
 BASE_QUOTAS = "  quotas: {requestsCpu: 2, requestsMemory: 4Gi, cpu: 8, memory: 8Gi, storage: 50Gi}\n"
@@ -24,6 +25,7 @@ NO_DEFAULTS = "resources:\n- tenant.yaml\n"
 
 
 @pytest.fixture
+@replayed
 def on_base(clock, admin, corp):
     admin.move("corp", "base")
     passes.run()

@@ -16,9 +16,11 @@ from tenants.safeguards.binding import WrongCluster
 from tests.conftest import API_SERVER
 from tests.support.callers import accepted, refusal
 from tests.support.remote import git
+from tests.support.replay import replayed
 
 
 @pytest.fixture
+@replayed
 def on_base(admin, corp):
     accepted(admin.move("corp", "base"))
     passes.run()
@@ -46,7 +48,7 @@ def test_another_clusters_kubeconfig_is_refused(admin, on_base, control_plane, s
     assert "gentian-console rebind" in admin.browser().get("/tenants").text
 
 
-def test_a_rebuilt_cluster_is_served_after_rebind(admin, on_base, request, capsys):
+def test_a_rebuilt_cluster_is_served_after_rebind(admin, on_base, control_plane, request, capsys):
     rebuilt = request.getfixturevalue("real_cluster")
     assert "rebind" in passes.run()[0]
 

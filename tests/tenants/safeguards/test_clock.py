@@ -17,9 +17,11 @@ from tenants.models import MirrorState, PlanEvent, Sample, Stay, Tenant
 from tenants.safeguards.clock import WrongClock
 from tests.support.callers import CLUSTER, accepted, refusal
 from tests.support.remote import tenant_files
+from tests.support.replay import replayed
 
 
 @pytest.fixture
+@replayed
 def on_base(admin, corp):
     accepted(admin.move("corp", "base"))
     passes.run()

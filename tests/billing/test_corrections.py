@@ -1,0 +1,81 @@
+"""Whatever is learned late, the statements add up to what a fresh calculation gives."""
+
+from datetime import timedelta
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+from django.db import transaction
+from django.test import override_settings
+from hypothesis import given
+from hypothesis import settings as hypothesis_settings
+from hypothesis import strategies as st
+
+from billing import closing, waivers
+from billing.charges import charges
+from billing.models import IssuedStatement
+from billing.months import Month
+from gentian_console import times
+from gentian_console.access.actors import operator
+from gentian_console.clusters.context import default_cluster
+from plans import money, prices
+from tenants.history import reports
+from tenants.models import MirrorState, PlanEvent, Stay, Tenant, UnknownStretch
+from tests.billing.test_charges import ZONES, days, moments, records, skus
+
+# What becomes known after a closing: a price, or that a stretch was not observed.
+lessons = st.lists(st.tuples(skus, days, st.integers(0, 10**6)) | st.tuples(moments), max_size=3)
+
+
+def test_statements_and_their_corrections_equal_a_fresh_calculation(clock, db):
+    clock.set("2026-12-01")
+    MirrorState(pk=1, recorded_at=times.now()).save()
+    months = [Month(2026, 2) + n for n in range(6)]
+
+    @hypothesis_settings(max_examples=30)
+    @given(
+        records(),
+        st.lists(lessons, min_size=6, max_size=6),
+        st.sampled_from(ZONES),
+        st.sampled_from(["JPY", "EUR", "KWD"]),
+    )
+    def agree(record, learned, zone, currency):
+        with (
+            override_settings(GENTIAN_BILLING_TIME_ZONE=ZoneInfo(zone), GENTIAN_CURRENCY=currency),
+            transaction.atomic(),
+        ):
+            tenant = store(record)
+            for month, lessons_of_month in zip(months, learned, strict=True):
+                for lesson in lessons_of_month:
+                    learn(tenant, *lesson)
+                waivers.waive(operator(), "corp", month, "All of it")
+                closing.close_month(operator(), month)
+
+            billed = sum(Decimal(body["total"]) for body in IssuedStatement.objects.values_list("body", flat=True))
+            stored = reports.records(default_cluster(), [tenant], times.now())[tenant.pk]
+            fresh = [
+                each
+                for month in months
+                for each in charges(stored, prices.price_list(default_cluster()), month.window, times.now())
+            ]
+            assert billed == Decimal(money.format_amount(sum(each.amount for each in fresh)))
+            transaction.set_rollback(True)
+
+    agree()
+
+
+def store(record):
+    tenant = Tenant.objects.create(name="corp")
+    Stay.objects.bulk_create(Stay(tenant=tenant, **stay._asdict()) for stay in record.stays)
+    for number, event in enumerate(record.events, 1):
+        fields = {"to_plan": event.to_plan, "product_sku": event.sku, "drifted": event.drifted}
+        PlanEvent.objects.create(tenant=tenant, number=number, occurred_at=event.at, **fields)
+    for sku in "abc":
+        prices.set_price(operator(), sku, "100", "2026-01-01")
+    return tenant
+
+
+def learn(tenant, what, day=None, amount=None):
+    if day:
+        prices.set_price(operator(), what, money.format_amount(amount), str(day))
+    else:
+        UnknownStretch.objects.create(tenant=tenant, start=what, end=what + timedelta(days=9))
