@@ -23,6 +23,7 @@ from tenants.observation.policies import our_defaults, read_limit_ranges
 from tenants.observation.snapshot import Snapshot, TenantObservation, by_namespace
 
 CATCH_UP_SECONDS = 3
+MAX_SINGLE_READS = 100  # with more quotas than this to look at, one list is cheaper
 MAX_WRITE_ATTEMPTS = 4
 _KINDS = {kind.name: kind for kind in (*WORKLOADS, *REPLICATORS)}
 
@@ -194,12 +195,17 @@ def _require_current(client: KubernetesClient, tenant: TenantObject) -> None:
 def await_catch_up(client: KubernetesClient, tenants: Iterable[TenantObject]) -> None:
     """Gives the quota controller a moment, so that the same pass can record the change."""
     deadline = time.monotonic() + CATCH_UP_SECONDS
-    for tenant in tenants:
-        while time.monotonic() < deadline:
-            raw = client.get(QUOTA, QUOTA_NAME, tenant.namespace)
-            if not tenant.ceiling or (raw and Quota.read(raw).enforced == tenant.ceiling):
-                break
+    waiting = [tenant for tenant in tenants if tenant.ceiling]
+    if len(waiting) > MAX_SINGLE_READS:  # most have caught up while the rest were written
+        listed = by_namespace(client, QUOTA, None)
+        waiting = [tenant for tenant in waiting if not any(_enforces(raw, tenant) for raw in listed[tenant.namespace])]
+    for tenant in waiting:
+        while time.monotonic() < deadline and not _enforces(client.get(QUOTA, QUOTA_NAME, tenant.namespace), tenant):
             time.sleep(0.05)
+
+
+def _enforces(quota: Document | None, tenant: TenantObject) -> bool:
+    return bool(quota and quota["metadata"]["name"] == QUOTA_NAME and Quota.read(quota).enforced == tenant.ceiling)
 
 
 def note_plan(client: KubernetesClient, tenant: TenantObject, billed: str) -> None:

@@ -78,7 +78,7 @@ class RecordWriter:
         return recorder.follow(_record_state(tenant), seen, git, self.facts)
 
     def _commits(self, tenant: Tenant) -> list[Commit]:
-        with_event = set(tenant.events.values_list("commit", flat=True))
+        with_event = set(tenant.events.values_list("commit", flat=True) if tenant.last_event else [])
         bearing = Q(kind=Change.Kind.TENANT, name=tenant.name) | Q(kind=Change.Kind.DEFAULTS)
         changes = Change.objects.of(self.cluster).filter(bearing).order_by("-pk")
         return [_commit(change, has_event=change.commit in with_event) for change in changes]

@@ -1,7 +1,7 @@
 """Who changed what, read from git. So it holds commits made by hand, and survives a crash after a push."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from django.utils import timezone
 
@@ -15,6 +15,8 @@ from plans import differences, quotas
 from tenants.manifest import TenantObject
 from tenants.models import Change
 
+_Files = dict[str, tuple[str, str]]  # as Commit.files
+
 
 def read_changes(checkout: Checkout, after: str) -> list[Change]:
     paths = checkout.layout
@@ -27,10 +29,10 @@ def read_changes(checkout: Checkout, after: str) -> list[Change]:
     texts = checkout.blobs(sorted(wanted))
     changes = []
     for commit in commits:
-        for kind, name in dict.fromkeys(_subjects(commit, checkout.layout)):
+        for (kind, name), own in _files_by_subject(commit, paths).items():
             change = _change(commit, kind, name)
             if kind == Change.Kind.TENANT:
-                _read_tenant_change(change, commit, checkout.layout, texts)
+                _read_tenant_change(change, own, paths, texts)
             elif kind in (Change.Kind.PLAN, Change.Kind.ADD_ON):
                 path = paths.plan_file(name) if kind == Change.Kind.PLAN else paths.add_on_file(name)
                 old, new = (_spec(texts.get(blob, "")) for blob in commit.files[path])
@@ -39,10 +41,7 @@ def read_changes(checkout: Checkout, after: str) -> list[Change]:
     return changes
 
 
-def _read_tenant_change(change: Change, commit: Commit, paths: Layout, texts: dict[str, str]) -> None:
-    own = {
-        path: blobs for path, blobs in commit.files.items() if path.startswith(f"{paths.tenant_folder(change.name)}/")
-    }
+def _read_tenant_change(change: Change, own: _Files, paths: Layout, texts: dict[str, str]) -> None:
     change.removes = paths.tenant_file(change.name) in own and not any(after for _, after in own.values())
     if blobs := own.get(paths.patch_file(change.name)):
         old, new = (_choice(texts.get(blob, "")) for blob in blobs)
@@ -52,18 +51,27 @@ def _read_tenant_change(change: Change, commit: Commit, paths: Layout, texts: di
         change.summary = differences.describe(old, new) if old["plan"] == new["plan"] else ""
 
 
-def _subjects(commit: Commit, paths: Layout) -> Iterator[tuple[str, str]]:
-    for path in commit.files:
-        if match := re.fullmatch(rf"{paths.tenants_folder}/([a-z0-9-]+)/.+", path):
-            yield Change.Kind.TENANT, match[1]
-        elif match := re.fullmatch(rf"{paths.plans_folder}/(?!kustomization\.)([a-z0-9-]+)\.yaml", path):
-            yield Change.Kind.PLAN, match[1]
-        elif match := re.fullmatch(rf"{paths.add_ons_folder}/(?!kustomization\.)([a-z0-9-]+)\.yaml", path):
-            yield Change.Kind.ADD_ON, match[1]
-        elif path == paths.notice_file:
-            yield Change.Kind.NOTICE, "default"
-        elif path.startswith(f"{paths.shared_component}/"):
-            yield Change.Kind.DEFAULTS, "tenant-defaults"
+def _files_by_subject(commit: Commit, paths: Layout) -> dict[tuple[str, str], _Files]:
+    """A subject is a kind of change and a name."""
+    by_subject: dict[tuple[str, str], _Files] = {}
+    for path, blobs in commit.files.items():
+        if subject := _subject_of(path, paths):
+            by_subject.setdefault(subject, {})[path] = blobs
+    return by_subject
+
+
+def _subject_of(path: str, paths: Layout) -> tuple[str, str] | None:
+    if match := re.fullmatch(rf"{paths.tenants_folder}/([a-z0-9-]+)/.+", path):
+        return Change.Kind.TENANT, match[1]
+    if match := re.fullmatch(rf"{paths.plans_folder}/(?!kustomization\.)([a-z0-9-]+)\.yaml", path):
+        return Change.Kind.PLAN, match[1]
+    if match := re.fullmatch(rf"{paths.add_ons_folder}/(?!kustomization\.)([a-z0-9-]+)\.yaml", path):
+        return Change.Kind.ADD_ON, match[1]
+    if path == paths.notice_file:
+        return Change.Kind.NOTICE, "default"
+    if path.startswith(f"{paths.shared_component}/"):
+        return Change.Kind.DEFAULTS, "tenant-defaults"
+    return None
 
 
 def _change(commit: Commit, kind: str, name: str) -> Change:

@@ -85,13 +85,7 @@ def _try_store(cluster: ClusterContext, checkout: Checkout, before: MirrorState,
         if (state.folder, state.commit) != (before.folder, before.commit):
             return False
         stored_folders.filter(tenant__name__in=known - trees.keys()).delete()
-        holders = Tenant.objects.of(cluster).named().filter(name__in=changed).select_related("folder")
-        tenants = {tenant.name: tenant for tenant in holders.defer("consumers", "fingerprint")}
-        for name, (folder, display_name) in changed.items():
-            tenant = tenants.get(name) or Tenant.objects.create(
-                cluster_id=cluster.id, name=name, display_name=display_name
-            )
-            _store_folder(cluster, tenant, folder, confirmed=confirmed)
+        _store_folders(cluster, changed, confirmed=confirmed)
         if catalog:
             mirror.store_catalog(cluster, catalog, in_use=partial(_plans_in_use, cluster))
         mirror.store_add_ons(cluster, catalog, in_use=partial(_add_ons_in_use, cluster))
@@ -136,13 +130,28 @@ def _read_folder(checkout: Checkout, tenant: str, tree: str) -> tuple[TenantFold
     return TenantFolder(tree=tree, plan=patch.recorded_plan, add_ons=patch.add_ons, hard=hard), display_name
 
 
+def _store_folders(cluster: ClusterContext, changed: dict[str, tuple[TenantFolder, str]], *, confirmed: bool) -> None:
+    """Takes each tenant's folder and display name."""
+    holders = Tenant.objects.of(cluster).named().filter(name__in=changed).select_related("folder")
+    known = {tenant.name: tenant for tenant in holders.defer("consumers", "fingerprint")}
+    new_folders = []
+    for name, (folder, display_name) in changed.items():
+        folder.pending_since = times.now()
+        if name in known:
+            _store_folder(cluster, known[name], folder, confirmed=confirmed)
+        else:
+            folder.tenant = Tenant(cluster_id=cluster.id, name=name, display_name=display_name)
+            new_folders.append(folder)
+    Tenant.objects.bulk_create(folder.tenant for folder in new_folders)
+    TenantFolder.objects.bulk_create(new_folders)
+
+
 def _store_folder(cluster: ClusterContext, tenant: Tenant, folder: TenantFolder, *, confirmed: bool) -> None:
     before = tenant.git
     if not before:  # it has come back, so it is the same customer after all
         Tenant.objects.filter(pk=tenant.pk).update(release_requested=False, removal_held="")
     if not before and tenant.removal_held:
         before = TenantFolder(plan=tenant.recorded_plan, add_ons=tenant.recorded_add_ons, hard=tenant.hard)
-    folder.pending_since = times.now()
     if before:
         if before.plan and not (folder.hard or folder.problem or confirmed):
             folder.held = (
