@@ -18,6 +18,7 @@ def now() -> datetime:
     return timezone.now().replace(microsecond=0)
 
 
+@lru_cache(maxsize=4096)  # all tenants are sampled at the same moments
 def from_epoch(seconds: int) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 

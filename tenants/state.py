@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
-from functools import cached_property
+
+from django.utils.functional import cached_property
 
 from gentian_console import times
 from gentian_console.access.actors import Actor
@@ -176,6 +177,8 @@ class State:
 
     def _meter(self, key: str) -> Meter:
         hard, used = self.hard[key], self.used.get(key)
+        if not self.row.other_quotas:
+            return Meter(key, hard, used)
         rooms = [
             (parse(other["hard"][key]) - parse(other["used"].get(key, 0)), other["name"])
             for other in self.row.other_quotas

@@ -42,6 +42,7 @@ class Checkout:
     fetched_at: datetime
     repository: Repository = field(default_factory=default_repository)
     _last_push: tuple[str, str] = field(default=("", ""), init=False)  # the head before and after our own push
+    _edited: set[str] = field(default_factory=set, init=False)  # so that git need not look at every other file
 
     @property
     def layout(self) -> Layout:
@@ -140,12 +141,15 @@ class Checkout:
             place.write_bytes(text.encode(encoding))
         except (FileExistsError, IsADirectoryError, NotADirectoryError):
             raise Unreadable(path, "cannot be written, since a file or folder is in its way") from None
+        self._edited.add(path)
 
     def remove(self, path: str) -> None:
         place = self.path(path)
         if place.is_dir():
+            self._edited.update(self.git("ls-files", "-z", "--cached", "--others", "--", path).split("\0")[:-1])
             shutil.rmtree(place)
         else:
+            self._edited.add(path)
             place.unlink()
 
     def diff(self) -> str:
@@ -196,7 +200,8 @@ class Checkout:
             )
 
     def _stage(self) -> None:
-        self.git("add", "--all", "--force")
+        paths = "".join(f"{path}\0" for path in sorted(self._edited))
+        self.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=paths)
 
     def _commit(self, tree: str, message: Message) -> str:
         time = message.time or times.now()

@@ -48,7 +48,8 @@ def at_slots(tenant: Tenant, slots: Iterable[int]) -> dict[int, Sides]:
 
 def add_to_buckets(tenant: Tenant, window: Window, step: int, buckets: list[dict[str, Any]]) -> None:
     """Gives each of `peaks.by_bucket`'s rows its `extra` quantities."""
-    maxima = peaks.of_extra_keys(tenant, window, step)
+    has_extra = buckets and buckets[0]["has_extra"]  # most tenants have none, and are spared the query
+    maxima = peaks.of_extra_keys(tenant, window, step) if has_extra else []
     if not maxima:
         return
     newest = at_slots(tenant, [bucket["slot"] for bucket in buckets])

@@ -49,7 +49,8 @@ _ROLLED = (
     f"SELECT min(day), max(day) + {DAY_SECONDS} FROM tenants_sampleday WHERE tenant_id = %s AND day >= %s AND day <= %s"
 )
 _BUCKETS = f"""
-SELECT sample.*, bucket.* FROM (
+SELECT sample.*, bucket.*, EXISTS(SELECT 1 FROM tenants_extrasample WHERE tenant_id = %(tenant)s) AS has_extra
+FROM (
     SELECT max(slot) AS newest, {_PEAKS} FROM (
         {_samples("start", "rolled_from")}
         UNION ALL SELECT day, newest, {_VALUES} FROM tenants_sampleday
