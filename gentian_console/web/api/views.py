@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, cast
 
 from django.http import HttpRequest, HttpResponseBase
@@ -11,6 +11,7 @@ from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import MethodNotAllowed
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
+from rest_framework.response import Response
 from rest_framework.throttling import BaseThrottle
 from rest_framework.views import APIView
 
@@ -79,7 +80,11 @@ class ConsoleView(APIView):
 
     def dispatch(self, request: HttpRequest, *args: Any, cluster: str | None = None, **kwargs: Any) -> HttpResponseBase:
         self.cluster_name = cluster
-        return super().dispatch(request, *args, **kwargs)
+        response = super().dispatch(request, *args, **kwargs)
+        if isinstance(response, Response):
+            # DRF's objects refer to each other, so a large answer would stay until the next collection of garbage.
+            cast(Any, response)._resource_closers.append(partial(setattr, response, "data", None))
+        return response
 
     @cached_property
     def cluster(self) -> ClusterContext:
