@@ -92,8 +92,7 @@ class ClusterReport(ConsoleView):
     def get(self, request: Request) -> Response:
         """Every tenant's billed intervals and gaps, those that have left included."""
         window = window_of(WindowQuery.from_query(request))
-        recorded = reports.cluster_report(self.actor, window, cluster=self.cluster)
-        unrecorded = reports.unrecorded(self.cluster)
+        recorded, unrecorded = reports.whole_cluster(self.actor, window, self.cluster)
         answer: ClusterReportAnswer = {
             "from": rfc3339(window.start),
             "to": rfc3339(window.end),

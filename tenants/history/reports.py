@@ -22,6 +22,7 @@ from tenants.state import find_tenant, require_observed
 from tenants.timing import OUTAGE
 
 MAX_DAYS = 3653
+_NOT_OPENED = "Its record opens once the catalog has been read and its first ceiling is enforced."
 _MAX_LISTED = 200
 _EVENT_COLUMNS = ("occurred_at", "from_plan", "to_plan", "product_sku", "drifted", "estimated", "number")
 
@@ -47,25 +48,27 @@ def tenant_report(actor: Actor, name: str, window: Window, *, cluster: ClusterCo
 
 def cluster_report(actor: Actor, window: Window, *, cluster: ClusterContext | None = None) -> list[Report]:
     """Of every tenant that is there now, or was during the window."""
-    cluster = cluster or default_cluster()
+    return whole_cluster(actor, window, cluster or default_cluster()).reports
+
+
+class ClusterReport(NamedTuple):
+    reports: list[Report]
+    unrecorded: dict[str, str]  # tenants in the cluster whose record has not opened, and why
+
+
+def whole_cluster(actor: Actor, window: Window, cluster: ClusterContext) -> ClusterReport:
     require(actor, READ_PLANS, cluster=cluster)
     window.check_span(MAX_DAYS, "10 years")
     require_observed(MirrorState.load(cluster))
-    columns = ("pk", "name", "released_at", "uid", "confirmed_at")
+    columns = ("pk", "name", "released_at", "uid", "confirmed_at", "in_cluster", "unreadable")
     rows = Tenant.objects.of(cluster).order_by("name", "pk").values_list(*columns)
-    tenants = [
-        TenantSummary(pk, models.record_name(pk, name, released_at), uid, confirmed_at)
-        for pk, name, released_at, uid, confirmed_at in rows
-    ]
+    tenants, unrecorded = [], {}
+    for pk, name, released_at, uid, confirmed_at, in_cluster, cause in rows:
+        tenants.append(TenantSummary(pk, models.record_name(pk, name, released_at), uid, confirmed_at))
+        if in_cluster and not (uid or released_at):
+            unrecorded[name] = cause or _NOT_OPENED
     pairs = zip(tenants, reports(cluster, tenants, window), strict=True)
-    return [report for tenant, report in pairs if tenant.uid or report.stretches]
-
-
-def unrecorded(cluster: ClusterContext) -> dict[str, str]:
-    """Tenants in the cluster whose record has not opened, and why."""
-    tenants = Tenant.objects.of(cluster).named().filter(in_cluster=True, uid="").order_by("name")
-    waiting = "Its record opens once the catalog has been read and its first ceiling is enforced."
-    return {name: cause or waiting for name, cause in tenants.values_list("name", "unreadable")}
+    return ClusterReport([report for tenant, report in pairs if tenant.uid or report.stretches], unrecorded)
 
 
 def reports(cluster: ClusterContext, tenants: Tenants, window: Window) -> list[Report]:
