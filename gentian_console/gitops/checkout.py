@@ -146,7 +146,7 @@ class Checkout:
     def remove(self, path: str) -> None:
         place = self.path(path)
         if place.is_dir():
-            self._edited.update(self.git("ls-files", "-z", "--cached", "--others", "--", path).split("\0")[:-1])
+            self.git("rm", "-r", "--cached", "--force", "--ignore-unmatch", "--quiet", "--", path)
             shutil.rmtree(place)
         else:
             self._edited.add(path)

@@ -83,7 +83,8 @@ def _execute(folder: Path, args: tuple[str, ...], stdin: str, env: dict[str, str
 
 
 def _await(process: subprocess.Popen[bytes], stdin: str) -> tuple[bytes, bytes]:
-    return process.communicate(stdin.encode(), timeout=TIMEOUT_SECONDS)
+    content = stdin.encode(errors="surrogateescape")  # a file's name need not be UTF-8
+    return process.communicate(content, timeout=TIMEOUT_SECONDS)
 
 
 def _await_fetch(process: subprocess.Popen[bytes], clone: Path) -> tuple[bytes, bytes]:

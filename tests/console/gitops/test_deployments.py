@@ -45,6 +45,30 @@ def test_a_folder_has_the_entries_that_git_lists_for_it_alone(remote):
             assert checkout.entries(folder) == {Path(line.split("\t")[1]).name: line.split()[2] for line in lines}
 
 
+def test_every_edit_is_committed_whatever_its_file_is_called(remote):
+    latin_1 = os.fsdecode("größe.md".encode("latin-1"))
+    remote.push({f"old/{latin_1}": "x", "old/deep/a b.md": "x", ".gitignore": "*.tmp\n", "single": "x"})
+
+    def change(checkout):
+        checkout.write("clusters/test/old/short-lived", "x")
+        for path in ("old", "single"):
+            checkout.remove(f"clusters/test/{path}")
+        for name in (latin_1, "ignored.tmp", "*"):
+            checkout.write(f"clusters/test/new/{name}", "x")
+        checkout.publish(Message("Edit", Author("Ada", "ada@example.com")))
+
+    deployments.write(default_cluster().repository, change)
+
+    assert by_hand.git(remote.path, "show", "--name-status", "--no-renames", "--format=", "main").splitlines() == [
+        "A\tclusters/test/new/*",
+        'A\t"clusters/test/new/gr\\366\\337e.md"',
+        "A\tclusters/test/new/ignored.tmp",
+        "D\tclusters/test/old/deep/a b.md",
+        'D\t"clusters/test/old/gr\\366\\337e.md"',
+        "D\tclusters/test/single",
+    ]
+
+
 def test_a_rejected_push_fails_at_once_with_its_cause(remote):
     remote.hook("pre-receive", "echo main is frozen; exit 1")
     attempts = []

@@ -1,5 +1,7 @@
 """The cluster changes under a pass: a newer quota is enforced, or a namespace is deleted."""
 
+from dataclasses import replace
+
 import pytest
 
 from gentian_console.clusters.context import default_cluster
@@ -65,6 +67,19 @@ def test_one_look_at_the_tenant_serves_its_defaults_and_its_quota_but_no_second_
 
     assert reconciler.enforce(real_cluster, stale).problems == {}
     assert ceiling(corp) == "8"
+
+
+def test_after_many_writes_only_the_quotas_that_lag_are_read_one_by_one(corp, monkeypatch):
+    seen = snapshot.take(default_cluster()).observations
+    lagging = replace(seen["corp"].tenant, ceiling={"pods": 1})
+    read, get = set(), corp.cluster.get
+    monkeypatch.setattr(corp.cluster, "get", lambda *address: read.add(address[2]) or get(*address))
+    monkeypatch.setattr(reconciler, "MAX_SINGLE_READS", 1)
+    monkeypatch.setattr(reconciler, "CATCH_UP_SECONDS", 1)
+
+    reconciler.await_catch_up(corp.cluster, [seen["corp2"].tenant, lagging])
+
+    assert read == {"tenant-corp"}
 
 
 def test_a_terminating_namespace_is_a_named_state_and_is_enforced_again_afterwards(
