@@ -95,9 +95,9 @@ def pytest_collection_modifyitems(config, items):
         with_database = [item for item in items if "db" in item.fixturenames or item.get_closest_marker("django_db")]
         items[:] = [item for item in with_database if item.get_closest_marker("both_databases")]
     yield  # pytest-django sorts them too
-    if hasattr(config, "workerinput"):
+    if hasattr(config, "workerinput"):  # one of xdist's workers
         # The longest files go first, so that no worker is left alone with one at the end.
-        items.sort(key=lambda item: not {item.path.parent.name, item.path.stem} & LONGEST)
+        items.sort(key=lambda item: LONGEST.isdisjoint([item.path.parent.name, item.path.stem]))
 
 
 @pytest.fixture(scope="session")
@@ -215,12 +215,12 @@ def _replayer(request, tmp_path):
 
 @pytest.fixture
 def admin(db):
-    return Caller.of_the_cast("ada", "gentian:platform:admin")
+    return Caller.replayed_person("ada", "gentian:platform:admin")
 
 
 @pytest.fixture
 def corp_admin(db):
-    return Caller.of_the_cast("tom", "gentian:tenant:corp:admins")
+    return Caller.replayed_person("tom", "gentian:tenant:corp:admins")
 
 
 @replayed

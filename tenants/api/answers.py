@@ -172,9 +172,7 @@ def _sample(point: Point) -> SampleAnswer:
 
 def _under(hard: Quantities, used: Quantities) -> Quantities:
     """The ceiling's keys, as in `status.used`. With no ceiling, all that was counted."""
-    if not hard or used.keys() == hard.keys():
-        return used
-    return {key: used[key] for key in hard if key in used}
+    return {key: used[key] for key in hard if key in used} if hard else used
 
 
 class GapAnswer(_Span):

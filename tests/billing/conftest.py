@@ -23,7 +23,7 @@ class Finance(Caller):
 @pytest.fixture
 def finance(clock, admin, corp, wait_until):
     """On 2 February. corp went from base to nodes-2 on 18 January, and corp2 has always been custom."""
-    finance = Finance.of_the_cast("fay", "gentian:platform:billing")
+    finance = Finance.replayed_person("fay", "gentian:platform:billing")
     live_two_months(finance, admin, wait_until)
     return finance
 

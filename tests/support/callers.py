@@ -24,7 +24,7 @@ class Caller:
         return cls(tokens.issue(operator(), user, "tests", tokens.MAX_DAYS), user)
 
     @classmethod
-    def of_the_cast(cls, name, *groups):
+    def replayed_person(cls, name, *groups):
         """With the same token in each test, so that the set-ups which follow can be replayed."""
         return cls(_token_of_new_person(name, *groups), User.objects.get(username=name))
 

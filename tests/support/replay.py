@@ -20,7 +20,7 @@ from django.db import connection, transaction
 from gentian_console import times
 
 _SETTINGS = ("GENTIAN_", "RENDER_", "CONTAINER_", "CLUSTER_", "FURTHER_CLUSTERS")
-_FOLDER = None  # stands for a folder, where a file has its mode and content
+_FOLDER = None  # in `_State.files`, where a file has (mode, content) instead
 _recordings = {}
 _active = []
 
@@ -49,7 +49,7 @@ class _Recording:
     after: _State
     ended_at: datetime
     result: object
-    returned_argument: int | None
+    returned_argument: int | None  # its position, if the result is one of the arguments
 
 
 class Replayer(ExitStack):
