@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -284,8 +285,8 @@ def find_tenant(
     else:
         tenants = tenants.named().filter(name=one_line(name))
     tenants = tenants.select_related("folder", "last_event") if whole else tenants.only(*_IDENTITY)
-    if tenant := tenants.first():
-        return tenant
+    with suppress(Tenant.DoesNotExist):
+        return tenants.get()
     require_observed(MirrorState.load(cluster))
     raise NotFound(f"No tenant is named {name[:80]!r}.")
 

@@ -19,6 +19,7 @@ from gentian_console.demo import standin
 from tenants.cluster import passes, reconciler
 from tenants.models import MirrorState, Tenant
 from tests.support import programs
+from tests.support.call_stack import make_room_for_calls
 from tests.support.callers import Caller
 from tests.support.clusters import add_second
 from tests.support.control_plane import ControlPlane, write_kubeconfig
@@ -31,6 +32,7 @@ from tests.support.replay import Replayer, replayed
 from tests.support.servers import Postgres
 
 programs.put_tools_on_path()
+make_room_for_calls(pytest.CallInfo.from_call.__func__)  # which runs each test and its fixtures
 os.environ["GOMAXPROCS"] = "1"  # the tests keep every core busy, so Go's idle threads would only spin
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -39,7 +41,11 @@ hypothesis_settings.load_profile("seeded")
 
 API_SERVER = "gentian_console.kube.apiserver.connect"
 SERVERS = {"control_plane", "api_server", "gitea", "postgres", "browser"}
-LONGEST = {"deploy", "journeys", "access", "test_pull_requests", "test_holds", "test_accidents"}  # folders and files
+# Folders and files. Those that wait most run while the others can use the cores, and no long one is left for the end.
+RUN_FIRST = [
+    *("test_review", "journeys", "deploy", "test_pull_requests", "test_watch", "release", "kube"),
+    *("access", "test_holds", "test_accidents"),
+]
 
 
 def pytest_addoption(parser):
@@ -96,8 +102,12 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in with_database if item.get_closest_marker("both_databases")]
     yield  # pytest-django sorts them too
     if hasattr(config, "workerinput"):  # one of xdist's workers
-        # The longest files go first, so that no worker is left alone with one at the end.
-        items.sort(key=lambda item: LONGEST.isdisjoint([item.path.parent.name, item.path.stem]))
+        items.sort(key=place_in_run)
+
+
+def place_in_run(item):
+    names = (item.path.stem, item.path.parent.name)
+    return next((RUN_FIRST.index(name) for name in names if name in RUN_FIRST), len(RUN_FIRST))
 
 
 @pytest.fixture(scope="session")

@@ -82,7 +82,7 @@ class Actor:
 def actor_for(user: User, request_id: str = "", claimed: list[str] | None = None) -> Actor:
     """`claimed` is the groups in the provider's token, which then stand in for those of the last sign-in."""
     from_provider = user.current_provider_groups if claimed is None else claimed
-    groups = [*user.groups.values_list("name", flat=True), *from_provider] if user.is_active else []
+    groups = [*user.group_names(), *from_provider] if user.is_active else []
     accounts = viewable_accounts(groups)
     by_cluster = {cluster.GENTIAN_CLUSTER: grants_in(cluster, groups) for cluster in all_settings()}
     for name, paid_for in import_string(settings.TENANTS_OF_ACCOUNTS)(accounts).items() if accounts else ():

@@ -1,8 +1,10 @@
 from django.contrib.auth.models import AbstractUser
-from django.db import models
+from django.db import connection, models
 from django.utils import timezone
 
 from gentian_console.clusters.models import ClusterRows, cluster_field
+
+_GROUP_NAMES = "SELECT name FROM auth_group JOIN access_user_groups ON group_id = auth_group.id WHERE user_id = %s"
 
 
 class User(AbstractUser):
@@ -25,6 +27,12 @@ class User(AbstractUser):
     @property
     def display_name(self) -> str:
         return self.get_full_name() or (self.issuer and self.email) or self.username
+
+    def group_names(self) -> list[str]:
+        """Every request asks. Plain SQL, since the ORM takes longer to build this than the database to run it."""
+        with connection.cursor() as cursor:
+            cursor.execute(_GROUP_NAMES, [self.pk])
+            return [name for (name,) in cursor.fetchall()]
 
     @property
     def current_provider_groups(self) -> list[str]:

@@ -50,7 +50,10 @@ def _action(actor: Actor, owner: User) -> Action:
 
 def owner_of(secret: str) -> User:
     now = timezone.now()
-    token = Token.objects.select_related("user").filter(digest=digest(secret)).first()
+    try:
+        token = Token.objects.select_related("user").get(digest=digest(secret))
+    except Token.DoesNotExist:
+        token = None
     if token is None or token.revoked_at or not token.user.is_active:
         raise Unauthenticated("The token is not known here, or has been revoked.")
     if token.expires_at <= now:

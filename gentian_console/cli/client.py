@@ -5,12 +5,14 @@ import os
 import sys
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 if TYPE_CHECKING:
+    import ssl
+
     import httpx
 
 TIMEOUT_SECONDS = 120  # a write may wait 60 s for the repository, and retry for 30 more
@@ -128,6 +130,7 @@ class Client:
                 params=given(**query or {}),
                 headers=headers,
                 timeout=httpx.Timeout(TIMEOUT_SECONDS, connect=5),
+                verify=_authorities(),
             )
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise Failure(f"Cannot reach {server} ({error}). Check the address, and that the console is up.") from None
@@ -138,6 +141,13 @@ class Client:
         unset = "Unset GENTIAN_TOKEN, and sign in" if is_from_variable else "Sign in again"
         hint = f" {unset}: `{LOGIN} {server}`." if response.status_code == 401 else ""
         raise Failure(refusal["error"] + hint, refusal.get("code", ""))
+
+
+@cache  # loading them takes longer than a request
+def _authorities() -> "ssl.SSLContext":
+    import httpx
+
+    return httpx.create_ssl_context()
 
 
 def read_file(name: str) -> bytes:

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import typer
 
+from gentian_console import garbage
 from gentian_console.cli import (
     accounts,
     adoption,
@@ -47,6 +48,7 @@ resources.app.command()(capacity.advice)
 
 
 def main() -> None:
+    garbage.collect_less_often()
     for stream in (sys.stdout, sys.stderr):
         cast(TextIOWrapper, stream).reconfigure(encoding="utf-8")
     try:

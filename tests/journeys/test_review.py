@@ -31,7 +31,8 @@ def open_as(browser, name, address):
 
 
 def link_in(mailbox, name, subject):
-    eventually(lambda: subject in mailbox.subjects(name), 90)
+    # The pass, the conditions and the messages may each have just run: 60 + 30 + 5 s.
+    eventually(lambda: subject in mailbox.subjects(name), 150)
     (mail,) = (mail for mail in mailbox.of(name) if mail["Subject"] == subject)
     return re.search(r"http\S+", mail.get_content())[0]
 

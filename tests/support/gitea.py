@@ -101,6 +101,7 @@ class Repository(Remote):
 
     def create(self, files):
         self.gitea.http.post("/user/repos", json={"name": self.name, "private": True}).raise_for_status()
+        (self.path / "hooks/update").unlink()  # it only refuses pushes to refs/pull, and would start Gitea once more
         self.call("PUT", "collaborators/console", permission="write")
         self.work.mkdir(parents=True)
         git(self.work, "init", "--template=", "--initial-branch=main")

@@ -61,9 +61,9 @@ def main():
     django.setup()
     for step, target in STEPS.items():
         arm(step, target, Path(os.environ["DIE_AFTER"]))
+    resolve_name("gentian_console.urls")  # once, so that each new process starts quickly
     if "serve" in sys.argv:
         console()  # gunicorn replaces the process that serves
-    resolve_name("gentian_console.urls")  # once, so that each new worker starts quickly
     while os.fork():  # as a kubelet would
         os.wait()
     celery()

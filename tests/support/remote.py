@@ -23,6 +23,7 @@ DEFAULTS = {
 _ENVIRONMENT = {
     "PATH": os.environ["PATH"],
     "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_PARAMETERS": "'maintenance.auto=false'",  # one process less for each commit and fetch
     **{f"GIT_{role}_NAME": "Grace" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "grace@example.com" for role in ("AUTHOR", "COMMITTER")},
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, cast
 
 from django.http import HttpRequest, HttpResponseBase
@@ -81,9 +81,10 @@ class ConsoleView(APIView):
     def dispatch(self, request: HttpRequest, *args: Any, cluster: str | None = None, **kwargs: Any) -> HttpResponseBase:
         self.cluster_name = cluster
         response = super().dispatch(request, *args, **kwargs)
+        # DRF's objects refer to each other, so a large answer would stay until the next collection of garbage.
+        del self.response
         if isinstance(response, Response):
-            # DRF's objects refer to each other, so a large answer would stay until the next collection of garbage.
-            cast(Any, response)._resource_closers.append(partial(setattr, response, "data", None))
+            response.add_post_render_callback(_forget_context)
         return response
 
     @cached_property
@@ -103,6 +104,10 @@ class ConsoleView(APIView):
             self.actor = replace(request.auth, reason=_reason(request))
             if self.operation.query is None:
                 Input.from_query(request)  # refuses any parameter
+
+
+def _forget_context(response: Any) -> None:
+    del response.renderer_context
 
 
 def _reason(request: Request) -> str:
