@@ -9,11 +9,11 @@ TENANTS ?= 10000
 demo: .venv/runtime  ## Serve the sample cluster
 	GENTIAN_DATA_DIR=$${GENTIAN_DATA_DIR:-.demo} $(BIN)/gentian-console demo --port $(PORT)
 
-test: lint tools  ## Every check, against real servers
-	$(MAKE) --jobs 2 test-sqlite test-postgresql
+test: tools  ## Every check, against real servers
+	$(MAKE) --jobs 3 lint test-sqlite test-postgresql
 
 test-sqlite:
-	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -q -n 3 --dist loadgroup --no-loadscope-reorder
 
 test-postgresql:
 	$(BIN)/pytest -q --postgresql

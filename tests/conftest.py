@@ -16,9 +16,10 @@ from gentian_console import environment, times
 from gentian_console.clusters.context import DEFAULT_CLUSTER_ID, default_cluster
 from gentian_console.clusters.models import Cluster
 from gentian_console.demo import standin
+from gentian_console.gitops import git as console_git
 from tenants.cluster import passes, reconciler
 from tenants.models import MirrorState, Tenant
-from tests.support import programs
+from tests.support import order, programs, shared_folders  # noqa: F401 - before the workers start
 from tests.support.call_stack import make_room_for_calls
 from tests.support.callers import Caller
 from tests.support.clusters import add_second
@@ -33,6 +34,7 @@ from tests.support.servers import Postgres
 
 programs.put_tools_on_path()
 make_room_for_calls(pytest.CallInfo.from_call.__func__)  # which runs each test and its fixtures
+console_git._CONFIG["maintenance.auto"] = "false"  # no test's clone grows enough to be packed
 os.environ["GOMAXPROCS"] = "1"  # the tests keep every core busy, so Go's idle threads would only spin
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -41,11 +43,6 @@ hypothesis_settings.load_profile("seeded")
 
 API_SERVER = "gentian_console.kube.apiserver.connect"
 SERVERS = {"control_plane", "api_server", "gitea", "postgres", "browser"}
-# Folders and files. Those that wait most run while the others can use the cores, and no long one is left for the end.
-RUN_FIRST = [
-    *("test_review", "journeys", "deploy", "test_pull_requests", "test_watch", "release", "kube"),
-    *("access", "test_holds", "test_accidents"),
-]
 
 
 def pytest_addoption(parser):
@@ -100,14 +97,13 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--postgresql"):
         with_database = [item for item in items if "db" in item.fixturenames or item.get_closest_marker("django_db")]
         items[:] = [item for item in with_database if item.get_closest_marker("both_databases")]
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(order.group_of(item)))
     yield  # pytest-django sorts them too
     if hasattr(config, "workerinput"):  # one of xdist's workers
-        items.sort(key=place_in_run)
-
-
-def place_in_run(item):
-    names = (item.path.stem, item.path.parent.name)
-    return next((RUN_FIRST.index(name) for name in names if name in RUN_FIRST), len(RUN_FIRST))
+        items.sort(key=order.place_of)
+    elif config.getoption("--postgresql"):
+        items.sort(key=order.needs_control_plane)
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ import pytest
 from gentian_console import documents
 from tenants.cluster import passes
 from tests.support.callers import CLUSTER, accepted
+from tests.support.control_plane import ControlPlane
 from tests.support.processes import eventually
 from tests.support.programs import ROOT, need
 from tests.support.remote import git
@@ -101,8 +102,15 @@ def test_each_path_builds_to_its_objects_and_no_others(admin, checkout, build):
     assert build(checkout()) == {"tenants": TENANTS - {"Tenant/shop"}, "resource-plans": PLANS, "plan-ordering": set()}
 
 
-def test_an_api_server_with_fluxs_own_crds_takes_its_files(control_plane, tmp_path):
-    kubectl = ["kubectl", f"--kubeconfig={control_plane.kubeconfig}", f"--cache-dir={tmp_path}"]
+@pytest.fixture
+def own_api_server(tmp_path):
+    """Not the shared one: after a CRD has come and gone, its quota controller may stall for 30 s."""
+    with ControlPlane(tmp_path, crds=False, controllers=False) as plane:
+        yield plane
+
+
+def test_an_api_server_with_fluxs_own_crds_takes_its_files(own_api_server, tmp_path):
+    kubectl = ["kubectl", f"--kubeconfig={own_api_server.kubeconfig}", f"--cache-dir={tmp_path}"]
     export = run("flux", "install", "--export", "--components=source-controller,kustomize-controller")
     crds = [part for part in export.split("\n---\n") if "\nkind: CustomResourceDefinition\n" in part]
     run(*kubectl, "create", "-f", "-", input="\n---\n".join(crds))
@@ -113,7 +121,6 @@ def test_an_api_server_with_fluxs_own_crds_takes_its_files(control_plane, tmp_pa
     assert eventually(lambda: run(*check, input=text)).count("created") == 5
     with pytest.raises(subprocess.CalledProcessError):
         run(*check, input=text.replace("deletionPolicy", "deletePolicy"))
-    run(*kubectl, "delete", "-f", "-", input="\n---\n".join(crds))
 
 
 def test_the_files_for_argo_cd_follow_its_schemas():

@@ -72,10 +72,10 @@ def test_the_books_are_append_only_after_every_migration():
     """SQLite drops a table's triggers when a migration rebuilds it."""
     MigrationExecutor(connection).migrate([FIRST_RELEASE, ("plans", "0001_initial"), ("billing", "0002_append_only")])
     executor = MigrationExecutor(connection)
-    guarded = set(BOOKS)
+    guarded, state = set(BOOKS), None
 
     for migration, _ in executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        MigrationExecutor(connection).migrate([(migration.app_label, migration.name)])
+        state = executor.migrate(targets=None, plan=[(migration, False)], state=state)
         assert guarded <= guarded_tables(), migration
         guarded = guarded_tables()
 

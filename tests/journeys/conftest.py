@@ -1,19 +1,21 @@
 """The demo, in the system's Chromium."""
 
 import json
-import os
 import shutil
 
 import pytest
-from filelock import FileLock
 from playwright.sync_api import sync_playwright
 
 from tests.support.console import Console
 from tests.support.programs import need
+from tests.support.shared_folders import built_once
 
 CHROMIUMS = ["chromium-headless-shell", "chromium-browser", "google-chrome"]  # the lightest first
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-LIGHT = ["--disable-gpu"]  # with no GPU, Chromium would emulate one
+LIGHT = [
+    "--disable-gpu",  # with no GPU, Chromium would emulate one
+    "--js-flags=--no-turbofan --no-maglev",  # no page lives long enough to repay the optimizing compilers
+]
 
 
 @pytest.fixture(scope="module")
@@ -25,23 +27,15 @@ def browser():
         browser.close()
 
 
-@pytest.fixture(scope="session")
-def _pristine_demo(tmp_path_factory):
-    """Built once, for all of pytest's workers."""
-    own = tmp_path_factory.getbasetemp()
-    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
-    console = Console(shared)
-    with FileLock(shared / "demo.lock"):
-        if not (shared / "demo-is-built").exists():
-            with console.serving("demo"):
-                (shared / "demo-is-built").touch()
-    return console.data
+def _first_demo(folder):
+    with Console(folder).serving("demo"):
+        pass
 
 
 @pytest.fixture(scope="module")
-def demo(_pristine_demo, tmp_path_factory):
+def demo(tmp_path_factory):
     console = Console(tmp_path_factory.mktemp("demo"))
-    shutil.copytree(_pristine_demo, console.data)
+    shutil.copytree(Console(built_once(_first_demo)).data, console.data)
     with console.serving("demo"):
         yield json.loads((console.data / "demo.json").read_text()) | {"repository": console.data / "deployments.git"}
 

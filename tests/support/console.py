@@ -1,17 +1,16 @@
 """The installed `gentian-console`, run as its users run it."""
 
 import os
-import sqlite3
+import shutil
 import subprocess
 import sys
-from contextlib import closing, contextmanager, suppress
-from functools import cache
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import httpx
 
 from tests.support.processes import Process, free_port, http_client
+from tests.support.shared_folders import built_once
 
 BIN = Path(sys.executable).parent
 
@@ -48,10 +47,10 @@ class Console:
         database = self.data / "console.sqlite3"
         if "GENTIAN_DATABASE_URL" in self.env or database.exists():
             return self._add_administrator()
-        token, content = _database_with_administrator()
+        first = Console(built_once(_console_with_administrator))
         self.data.mkdir(exist_ok=True)
-        database.write_bytes(content)
-        return token
+        shutil.copy(first.data / database.name, database)
+        return (first.folder / "token").read_text()
 
     def _add_administrator(self):
         self.run("adduser", "ada", "--email", "ada@example.com", "--group", "gentian:platform:admin")
@@ -87,10 +86,5 @@ class Console:
             self.process.kill()
 
 
-@cache
-def _database_with_administrator():
-    with TemporaryDirectory() as folder:
-        console = Console(Path(folder))
-        token = console._add_administrator()
-        with closing(sqlite3.connect(console.data / "console.sqlite3")) as database:
-            return token, database.serialize()
+def _console_with_administrator(folder):
+    (folder / "token").write_text(Console(folder)._add_administrator())
