@@ -54,6 +54,8 @@ def serve(host: str, port: int, *, jobs: bool, on_ready: Callable[[], None], **t
         # Eight are left for reads and probes, however many writes queue and uploads stall.
         "threads": deployments.MAX_WAITING_WRITES * len(configured_clusters()) + web_worker.MAX_RECEIVING + 8,
         "graceful_timeout": 25,  # Kubernetes kills after 30 s
+        # Longer than an ingress keeps an idle connection. A write sent on one that we are closing would be lost.
+        "keepalive": 120,
         "loglevel": "warning",
         "forwarded_allow_ips": "",  # GENTIAN_TRUSTED_PROXIES decides
         "control_socket_disable": True,

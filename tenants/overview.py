@@ -9,7 +9,6 @@ from gentian_console.access.decisions import require
 from gentian_console.access.rights import READ_CLUSTER, READ_NOTICE
 from gentian_console.clusters.context import ClusterContext, default_cluster
 from gentian_console.documents import omit_empty
-from gentian_console.errors import Unavailable
 from gentian_console.kube.quantity import Amounts, parse_all
 from plans import offering
 from plans.add_on import counts_as_text
@@ -19,7 +18,7 @@ from plans.mirror import plans_to_offer, stored_catalog, stored_notice
 from plans.notice import Notice
 from plans.plan import Plan
 from tenants.models import MirrorState, Namespace
-from tenants.state import cluster_states, stored_use
+from tenants.state import cluster_states, require_namespaces_observed, stored_use
 
 
 @dataclass(frozen=True)
@@ -72,12 +71,10 @@ def candidates(actor: Actor, *, cluster: ClusterContext | None = None) -> tuple[
     """The namespaces that could be adopted, and when they were read."""
     cluster = cluster or default_cluster()
     require(actor, READ_CLUSTER, cluster=cluster)
-    mirror = MirrorState.load(cluster)
-    if mirror.namespaces_read_at is None:
-        raise Unavailable(f"The cluster has not been read yet. {mirror.cluster_problem}".strip(), code="cluster")
+    read_at = require_namespaces_observed(MirrorState.load(cluster))
     catalog = plans_to_offer(cluster)
     namespaces = Namespace.objects.of(cluster).order_by("name")
-    return [_candidate(namespace, catalog) for namespace in namespaces], mirror.namespaces_read_at
+    return [_candidate(namespace, catalog) for namespace in namespaces], read_at
 
 
 def _candidate(row: Namespace, catalog: Catalog) -> Candidate:

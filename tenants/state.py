@@ -293,10 +293,19 @@ def find_tenant(
 
 def require_observed(mirror: MirrorState) -> datetime:
     """Returns when the whole cluster was last read. Until it has been, "none" and "not found" would be guesses."""
-    if mirror.cluster_read_at is None:
+    return _require_read(mirror, mirror.cluster_read_at)
+
+
+def require_namespaces_observed(mirror: MirrorState) -> datetime:
+    """The same for the namespaces, which are read even before the CRDs are installed."""
+    return _require_read(mirror, mirror.namespaces_read_at)
+
+
+def _require_read(mirror: MirrorState, read_at: datetime | None) -> datetime:
+    if read_at is None:
         cause = mirror.cluster_problem or mirror.clock_problem
         raise Unavailable(f"The cluster has not been read yet. {cause}".strip(), code="cluster")
-    return mirror.cluster_read_at
+    return read_at
 
 
 def state_of(actor: Actor, row: Tenant) -> State:

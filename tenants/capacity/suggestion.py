@@ -8,7 +8,7 @@ from gentian_console.access.actors import Actor
 from gentian_console.access.decisions import require
 from gentian_console.access.rights import READ_CLUSTER
 from gentian_console.clusters.context import ClusterContext, default_cluster
-from gentian_console.errors import BadInput, Unavailable
+from gentian_console.errors import BadInput
 from gentian_console.kube.quantity import Amounts, largest, parse_all, total
 from gentian_console.kube.quota import Room, tightest
 from gentian_console.names import join_names
@@ -21,7 +21,7 @@ from tenants.capacity.advice import DAYS, MIN_DAYS
 from tenants.capacity.needs import with_peak
 from tenants.history import namespace_samples
 from tenants.models import MirrorState, Namespace
-from tenants.state import cluster_states, stored_use
+from tenants.state import cluster_states, require_namespaces_observed, stored_use
 
 
 class Placement(NamedTuple):
@@ -69,9 +69,9 @@ def suggest_plans(actor: Actor, plans: int = 4, *, cluster: ClusterContext | Non
     require(actor, READ_CLUSTER, cluster=cluster)
     if not 1 <= plans <= suggestion.MAX_PLANS:
         raise BadInput("plans", f"must be from 1 to {suggestion.MAX_PLANS}")
-    mirror, rows = MirrorState.load(cluster), list(Namespace.objects.of(cluster).order_by("name"))
-    if mirror.namespaces_read_at is None:
-        raise Unavailable(f"The cluster has not been read yet. {mirror.cluster_problem}".strip(), code="cluster")
+    mirror = MirrorState.load(cluster)
+    require_namespaces_observed(mirror)
+    rows = list(Namespace.objects.of(cluster).order_by("name"))
     peaks = namespace_samples.peaks_of(cluster, DAYS)
     uses = {row.name: with_peak(stored_use(row), peaks.get(row.name)) for row in rows if row.needed is not None}
     needs = {name: largest([use.amounts, *use.idle.values()]) for name, use in uses.items()}

@@ -3,8 +3,9 @@
 import json
 import socket
 import sys
-from contextlib import ExitStack
-from http.client import HTTPResponse
+import time
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection, HTTPResponse
 
 import pytest
 
@@ -67,3 +68,23 @@ def test_a_chunked_body_is_read_whole(tmp_path):
         answer = http.post("/v1/clusters/default/components", content=iter(chunks))
 
     assert (answer.status_code, answer.json()["name"]) == (201, "shop")
+
+
+def test_an_idle_connection_stays_open_and_does_not_hold_up_a_stop(tmp_path):
+    console = Console(tmp_path)
+    console.administrator()
+
+    def probe():
+        ingress.request("GET", "/healthz")
+        return json.load(ingress.getresponse())["status"]
+
+    with (
+        console.serving("serve", "--no-jobs") as http,
+        closing(HTTPConnection("127.0.0.1", http.base_url.port, timeout=60)) as ingress,
+    ):
+        assert probe() == "ok"
+        time.sleep(4)  # by default gunicorn closes it after 2 s
+        assert probe() == "ok"
+
+        console.process.child.terminate()
+        assert console.process.child.wait(20) == 0  # the grace period is 25 s

@@ -35,9 +35,7 @@ def free_port():
 def http_client(base_url, **options):
     """For plain HTTP on loopback. It trusts no authority, since loading the system's is slow."""
     no_trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    # gunicorn closes a connection that has been idle for 2 s, and a request sent just then would be reset.
-    limits = httpx.Limits(keepalive_expiry=1)
-    return httpx.Client(base_url=base_url, trust_env=False, verify=no_trust, limits=limits, **options)
+    return httpx.Client(base_url=base_url, trust_env=False, verify=no_trust, **options)
 
 
 def eventually(check, seconds=20):

@@ -38,6 +38,14 @@ def billed(admin):
     return [(each.get("plan") or each["reason"], each["from"][11:16], each["to"][11:16]) for each in stretches]
 
 
+@pytest.mark.parametrize("route", ["resources", "namespaces", "resource-plans/suggestion"])
+def test_a_console_that_starts_on_a_wrong_clock_says_why_it_knows_nothing(admin, remote, skew, route):
+    skew.set(hours=2)
+    passes.run()
+
+    assert "ahead of the API server's" in refusal(admin.get(f"{CLUSTER}/{route}"), 503, "cluster")
+
+
 def test_a_move_after_a_pass_on_a_fast_clock_is_billed_from_when_it_landed(admin, real_cluster, corp, on_base, skew):
     skew.set(hours=2)
     (problem,) = passes.run()
