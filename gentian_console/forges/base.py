@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 from ssl import SSLContext
-from typing import Any, ClassVar, Literal
-
-import httpx
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from gentian_console import times
 from gentian_console.documents import Document
 from gentian_console.errors import Unavailable
 from gentian_console.names import one_line
+
+if TYPE_CHECKING:
+    import httpx  # slow to load, so each function that uses it imports it
 
 STATUS_NAME = "gentian/guard"
 TIMEOUT_SECONDS = 15
@@ -82,9 +83,13 @@ class Forge(ABC):
     @cached_property
     def _authorities(self) -> SSLContext:
         """Loading them takes longer than most calls."""
+        import httpx
+
         return httpx.create_ssl_context()
 
-    def _send(self, method: str, path: str, body: Document | None, query: Document) -> httpx.Response:
+    def _send(self, method: str, path: str, body: Document | None, query: Document) -> "httpx.Response":
+        import httpx
+
         if (until := _paused_until.get(self.api)) and times.now() < until:
             raise ForgeError(f"{self.name} has asked for no more calls until {times.rfc3339(until)}.")
         headers = {"Authorization": f"Bearer {self.token}", "Accept": "application/json"}
@@ -101,14 +106,14 @@ class Forge(ABC):
             raise ForgeError(f"{self.name} answered HTTP {response.status_code}: {one_line(response.text)[:300]}{hint}")
         return response
 
-    def _read(self, response: httpx.Response) -> Any:
+    def _read(self, response: "httpx.Response") -> Any:
         try:
             return response.json()
         except ValueError:
             raise ForgeError(f"{self.url} does not answer as {self.name}. Check GENTIAN_FORGE_URL.") from None
 
 
-def _pause_asked_by(response: httpx.Response) -> timedelta | None:
+def _pause_asked_by(response: "httpx.Response") -> timedelta | None:
     status, headers = response.status_code, response.headers
     if status != 429 and not (status == 403 and "rate limit" in response.text.lower()):
         return None

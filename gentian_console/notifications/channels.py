@@ -4,7 +4,6 @@ import json
 from smtplib import SMTPException
 from urllib.parse import urlsplit
 
-import httpx
 from django.conf import settings
 from django.core.mail import EmailMessage
 from django.utils import timezone
@@ -87,6 +86,8 @@ def _post_to_chat(receiver: Receiver, message: Message) -> None:
 
 
 def _call_webhook(receiver: Receiver, message: Message) -> None:
+    import httpx  # slow to load
+
     about = omit_empty(tenant=message.tenant, billingAccount=message.account, url=_link(message.path))
     words = " ".join(filter(None, [f"{message.title}.", message.text, message.platform_text]))
     data = {"cluster": cluster_by_id(message.cluster_id).name, **about, **message.data, "message": words}

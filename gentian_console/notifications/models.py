@@ -1,6 +1,5 @@
 import uuid
 
-import httpx
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
@@ -43,6 +42,8 @@ class Receiver(models.Model):
     @property
     def shown_address(self) -> str:
         """Without the parts that services use as secrets."""
+        import httpx  # slow to load
+
         if self.kind == self.Kind.CHAT:
             return f"{self.url.partition('://')[0]}://…"
         return str(httpx.URL(self.url).copy_with(userinfo=b"", query=None))

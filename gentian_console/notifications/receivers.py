@@ -4,7 +4,6 @@ import base64
 import secrets
 from collections.abc import Collection
 
-import httpx
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -53,6 +52,8 @@ def _checked_events(events: Collection[str]) -> list[str]:
 
 
 def _check_web_address(url: str) -> None:
+    import httpx  # slow to load
+
     try:
         parsed = httpx.URL(url)
         is_valid = parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16
