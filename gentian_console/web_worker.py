@@ -39,11 +39,11 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         with self._lock:
             self._receiving[get_ident()] = (connection, time.monotonic() + RECEIVE_TIMEOUT_SECONDS)
         self._cut_off_slow_clients()
-        keep_alive = super().handle(connection)
+        outcome = super().handle(connection)  # True: kept alive. False: done. Else the client has sent nothing for 5 s
         self._stop_waiting()
-        if not keep_alive:
+        if outcome is not True:
             _stop_reading(connection)  # or the thread that accepts connections would wait for this client to close
-        return keep_alive
+        return outcome
 
     def notify(self) -> None:
         """gunicorn calls this at least once a second."""

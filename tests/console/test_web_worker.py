@@ -88,3 +88,9 @@ def test_an_idle_connection_stays_open_and_does_not_hold_up_a_stop(tmp_path):
 
         console.process.child.terminate()
         assert console.process.child.wait(20) == 0  # the grace period is 25 s
+
+
+def test_a_connection_that_never_sends_a_request_is_closed(tmp_path):
+    with serve_with_deadline(tmp_path, 3600) as http, stall(http, b"") as silent:
+        silent.settimeout(20)
+        assert silent.recv(1) == b""
