@@ -39,9 +39,10 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         with self._lock:
             self._receiving[get_ident()] = (connection, time.monotonic() + RECEIVE_TIMEOUT_SECONDS)
         self._cut_off_slow_clients()
-        outcome = super().handle(connection)  # True: kept alive. False: done. Else the client has sent nothing for 5 s
+        outcome = super().handle(connection)
         self._stop_waiting()
-        if outcome is not True:
+        is_kept_alive = outcome is True  # for a client that has sent nothing in 5 s, gunicorn returns a marker
+        if not is_kept_alive:
             _stop_reading(connection)  # or the thread that accepts connections would wait for this client to close
         return outcome
 

@@ -19,7 +19,7 @@ from gentian_console.demo import standin
 from gentian_console.gitops import git as console_git
 from tenants.cluster import passes, reconciler
 from tenants.models import MirrorState, Tenant
-from tests.support import order, programs, shared_folders  # noqa: F401 - before the workers start
+from tests.support import order, programs, shared_folders  # noqa: F401 - it sets a variable for the workers
 from tests.support.call_stack import make_room_for_calls
 from tests.support.callers import Caller
 from tests.support.clusters import add_second
@@ -103,7 +103,7 @@ def pytest_collection_modifyitems(config, items):
     if hasattr(config, "workerinput"):  # one of xdist's workers
         items.sort(key=order.place_of)
     elif config.getoption("--postgresql"):
-        items.sort(key=order.needs_control_plane)
+        items.sort(key=order.needs_control_plane)  # those go last, so that it does not idle
 
 
 @pytest.fixture(scope="session")

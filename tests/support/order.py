@@ -17,7 +17,8 @@ _FIRST = [
 
 
 def needs_control_plane(item):
-    return "control_plane" in item.fixturenames or "either" in item.fixturenames  # which asks for it as it runs
+    """The fixture `either` asks for it only while the test runs, so pytest does not list it."""
+    return "control_plane" in item.fixturenames or "either" in item.fixturenames
 
 
 def group_of(item):
