@@ -158,8 +158,7 @@ def preview_assignment(
     start: datetime | None = None,
     cluster: ClusterContext | None = None,
 ) -> Assignment:
-    cluster = cluster or default_cluster()
-    require(actor, ASSIGN_ACCOUNT, name, cluster=cluster)
+    cluster = require(actor, ASSIGN_ACCOUNT, name, cluster=cluster)
     tenant, start = find_tenant(actor, name, cluster=cluster), start or times.now()
     closed = Closing.objects.of(cluster).order_by("month").last()
     if closed and start < (end := Month.parse(closed.month).window.end):

@@ -41,8 +41,7 @@ class AdjustmentPreview:
 def preview_adjustment(
     actor: Actor, name: str, month: Month, amount: str, reason: str, *, cluster: ClusterContext | None = None
 ) -> AdjustmentPreview:
-    cluster = cluster or default_cluster()
-    require(actor, ADJUST, name, cluster=cluster)
+    cluster = require(actor, ADJUST, name, cluster=cluster)
     tenant = find_tenant(actor, name, cluster=cluster)
     require_unissued(cluster, tenant, month)
     adjustment = Adjustment(tenant=tenant, month=str(month), currency=settings.GENTIAN_CURRENCY, by=actor.handle)

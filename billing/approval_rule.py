@@ -22,8 +22,7 @@ from tenants.models import ApprovalRule, ChangeRequest
 
 
 def read_rule(actor: Actor, *, cluster: ClusterContext | None = None) -> ApprovalRule | None:
-    cluster = cluster or default_cluster()
-    require(actor, READ_CLUSTER, cluster=cluster)
+    cluster = require(actor, READ_CLUSTER, cluster=cluster)
     plan_requests.require_enabled()
     return ApprovalRule.objects.filter(cluster=cluster.id).first()
 

@@ -49,8 +49,7 @@ class PricePreview:
 def preview_price(
     actor: Actor, *, sku: str, amount: str, valid_from: str, cluster: ClusterContext | None = None
 ) -> PricePreview:
-    cluster = cluster or default_cluster()
-    require(actor, SET_PRICE, cluster=cluster)
+    cluster = require(actor, SET_PRICE, cluster=cluster)
     return _preview(cluster, prices.read_price(cluster, sku=sku, amount=amount, valid_from=valid_from))
 
 

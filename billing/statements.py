@@ -37,8 +37,7 @@ def issued_months(actor: Actor, name: str, *, cluster: ClusterContext | None = N
 
 
 def month_of_statements(actor: Actor, month: Month, *, cluster: ClusterContext | None = None) -> MonthOfStatements:
-    cluster = cluster or default_cluster()
-    require(actor, READ_STATEMENTS, cluster=cluster)
+    cluster = require(actor, READ_STATEMENTS, cluster=cluster)
     closed = Closing.objects.of(cluster).filter(month=str(month)).exists()
     drafts = sorted(unissued_drafts(cluster, month).values(), key=lambda draft: draft.tenant)
     unissued = [serialize(draft) for draft in drafts]
@@ -87,8 +86,7 @@ def still_to_issue(
     actor: Actor, *, excluding: Month | None = None, cluster: ClusterContext | None = None
 ) -> list[MonthDue]:
     """What closed months still hold back, and the next month to close. Oldest first."""
-    cluster = cluster or default_cluster()
-    require(actor, READ_STATEMENTS, cluster=cluster)
+    cluster = require(actor, READ_STATEMENTS, cluster=cluster)
     closed = [Month.parse(month) for month in Closing.objects.of(cluster).values_list("month", flat=True)]
     months = _may_have_unissued(cluster, sorted(closed))
     next_to_close = first_open_month(cluster) or Month.present() - 1

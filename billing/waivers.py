@@ -55,8 +55,7 @@ def preview_waiver(
     end: datetime | None = None,
     cluster: ClusterContext | None = None,
 ) -> WaiverPreview:
-    cluster = cluster or default_cluster()
-    require(actor, WAIVE, name, cluster=cluster)
+    cluster = require(actor, WAIVE, name, cluster=cluster)
     tenant = find_tenant(actor, name, cluster=cluster)
     if month:
         require_unissued(cluster, tenant, month)
@@ -113,8 +112,7 @@ def waive(
 
 def standing_waivers(actor: Actor, *, cluster: ClusterContext | None = None) -> list[Waiver]:
     """Those that have not ended."""
-    cluster = cluster or default_cluster()
-    require(actor, READ_CLUSTER, cluster=cluster)
+    cluster = require(actor, READ_CLUSTER, cluster=cluster)
     standing = Waiver.objects.filter(tenant__cluster=cluster.id, month="", ending=None).exclude(end__lte=times.now())
     return list(standing.select_related("tenant").order_by("tenant__name", "pk"))
 

@@ -43,8 +43,7 @@ def _without_replaced(oldest_first: Iterable[Price]) -> list[Price]:
 
 
 def list_prices(actor: Actor, *, cluster: ClusterContext | None = None) -> list[Price]:
-    cluster = cluster or default_cluster()
-    require(actor, READ_CLUSTER, cluster=cluster)
+    cluster = require(actor, READ_CLUSTER, cluster=cluster)
     return in_force(cluster)
 
 

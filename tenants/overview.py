@@ -43,8 +43,7 @@ def catalog_overview(actor: Actor, *, cluster: ClusterContext | None = None) -> 
 
 
 def ordering_notice(actor: Actor, *, cluster: ClusterContext | None = None) -> Notice | None:
-    cluster = cluster or default_cluster()
-    require(actor, READ_NOTICE, cluster=cluster)
+    cluster = require(actor, READ_NOTICE, cluster=cluster)
     return stored_notice(cluster)
 
 
@@ -69,8 +68,7 @@ class Candidate:
 
 def candidates(actor: Actor, *, cluster: ClusterContext | None = None) -> tuple[list[Candidate], datetime]:
     """The namespaces that could be adopted, and when they were read."""
-    cluster = cluster or default_cluster()
-    require(actor, READ_CLUSTER, cluster=cluster)
+    cluster = require(actor, READ_CLUSTER, cluster=cluster)
     read_at = require_namespaces_observed(MirrorState.load(cluster))
     catalog = plans_to_offer(cluster)
     namespaces = Namespace.objects.of(cluster).order_by("name")

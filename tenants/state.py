@@ -13,7 +13,7 @@ from gentian_console import times
 from gentian_console.access.actors import Actor
 from gentian_console.access.decisions import require
 from gentian_console.access.rights import READ_CLUSTER, READ_PLANS, READ_TENANT, Action
-from gentian_console.clusters.context import ClusterContext, default_cluster
+from gentian_console.clusters.context import ClusterContext
 from gentian_console.clusters.registry import cluster_by_id
 from gentian_console.errors import NotFound, Unavailable
 from gentian_console.kube.admission import NEWEST_MINOR, Rejection
@@ -277,8 +277,7 @@ def find_tenant(
     actor: Actor, name: str, *, whole: bool = True, action: Action = READ_TENANT, cluster: ClusterContext | None = None
 ) -> Tenant:
     """Also one that has left, whose history stays, and a released record by its archived name."""
-    cluster = cluster or default_cluster()
-    require(actor, action, name, cluster=cluster)
+    cluster = require(actor, action, name, cluster=cluster)
     tenants = Tenant.objects.of(cluster)
     if archived := re.fullmatch(r"([a-z0-9.-]+)~([0-9]{1,15})", name):
         tenants = tenants.filter(name=archived[1], pk=int(archived[2])).exclude(released_at=None)
@@ -322,8 +321,7 @@ def tenant_state(actor: Actor, name: str, *, cluster: ClusterContext | None = No
 
 
 def cluster_states(actor: Actor, *, cluster: ClusterContext | None = None) -> list[State]:
-    cluster = cluster or default_cluster()
-    require(actor, READ_PLANS, cluster=cluster)
+    cluster = require(actor, READ_PLANS, cluster=cluster)
     tenants = Tenant.objects.of(cluster).current().defer("consumers", "component_resources", "surge", "limit_ranges")
     return sorted(privileged_states(cluster, tenants), key=lambda state: state.row.name)
 

@@ -27,10 +27,12 @@ _REFUSALS = (Decision.Outcome.REFUSED, Decision.Outcome.FAILED)
 _WHAT_REPEATS = ("cluster_id", "via", "action", "tenant", "target", "code", "why")
 
 
-def require(actor: Actor, action: Action, tenant: str = "", *, cluster: ClusterContext | None = None) -> None:
+def require(actor: Actor, action: Action, tenant: str = "", *, cluster: ClusterContext | None = None) -> ClusterContext:
+    """Returns the cluster that the right is held in, which is the default one unless another is given."""
+    cluster = cluster or default_cluster()
     if actor.may(action, tenant, cluster=cluster):
-        return
-    refusal = _forbidden(actor, action, cluster or default_cluster())
+        return cluster
+    refusal = _forbidden(actor, action, cluster)
     log_refusal(actor, action, refusal, tenant=tenant, cluster=cluster)
     raise refusal
 
@@ -142,8 +144,7 @@ def prune_refusals(cluster: ClusterContext) -> int:
 
 def read_log(actor: Actor, /, *, cluster: ClusterContext | None = None, **filters: object) -> QuerySet[Decision]:
     """Newest first. An empty filter matches everything."""
-    cluster = cluster or default_cluster()
-    require(actor, READ_CLUSTER, cluster=cluster)
+    cluster = require(actor, READ_CLUSTER, cluster=cluster)
     return Decision.objects.of(cluster).filter(**omit_empty(**filters)).order_by("-pk")
 
 

@@ -12,7 +12,7 @@ from gentian_console import times
 from gentian_console.access.actors import Actor
 from gentian_console.access.decisions import require
 from gentian_console.access.rights import READ_CLUSTER
-from gentian_console.clusters.context import ClusterContext, default_cluster
+from gentian_console.clusters.context import ClusterContext
 from gentian_console.errors import BadInput, Unavailable
 from gentian_console.kube.quantity import ZERO, Amounts, parse_all, scaled, total
 from gentian_console.resources import (
@@ -116,8 +116,7 @@ def _demand(tenant: Tenant) -> Demand:
 
 def capacity_report(actor: Actor, k: int | None = None, *, cluster: ClusterContext | None = None) -> CapacityReport:
     """`k` is how many tenants are taken to be full at the same time. By default, all."""
-    cluster = cluster or default_cluster()
-    require(actor, READ_CLUSTER, cluster=cluster)
+    cluster = require(actor, READ_CLUSTER, cluster=cluster)
     state, tenants = MirrorState.load(cluster), _tenants(cluster)
     if state.pool_read_at is None:
         cause = state.pool_problem or state.cluster_problem
@@ -216,8 +215,7 @@ def signal_history(
     actor: Actor, window: Window, step: int, *, cluster: ClusterContext | None = None
 ) -> list[dict[str, Any]]:
     """Each bucket's peaks, oldest first."""
-    cluster = cluster or default_cluster()
-    require(actor, READ_CLUSTER, cluster=cluster)
+    cluster = require(actor, READ_CLUSTER, cluster=cluster)
     samples = PoolSample.objects.of(cluster).filter(slot__gte=window.start.timestamp(), slot__lt=window.end.timestamp())
     peaks = {f"peak_{name}": Max(name) for name in SIGNALS}
     buckets = samples.values(bucket=F("slot") / step).annotate(**peaks).order_by("bucket")

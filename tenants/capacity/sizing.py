@@ -55,8 +55,7 @@ class Sizing:
 
 
 def size_for_cluster(actor: Actor, order: SizingRequest, *, cluster: ClusterContext | None = None) -> Sizing:
-    cluster = cluster or default_cluster()
-    require(actor, READ_CLUSTER, cluster=cluster)
+    cluster = require(actor, READ_CLUSTER, cluster=cluster)
     minor = MirrorState.load(cluster).kubernetes_minor or NEWEST_MINOR
     size = sizing.add_up(order, stored_components(cluster), settings.CONTAINER_DEFAULTS, kubernetes_minor=minor)
     return Sizing(size, offering.lowest_for(plans_to_offer(cluster), size.added_to(Use({}))))

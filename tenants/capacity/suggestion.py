@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gentian_console.access.actors import Actor
 from gentian_console.access.decisions import require
 from gentian_console.access.rights import READ_CLUSTER
-from gentian_console.clusters.context import ClusterContext, default_cluster
+from gentian_console.clusters.context import ClusterContext
 from gentian_console.errors import BadInput
 from gentian_console.kube.quantity import Amounts, largest, parse_all, total
 from gentian_console.kube.quota import Room, tightest
@@ -65,8 +65,7 @@ class Suggestion:
 
 
 def suggest_plans(actor: Actor, plans: int = 4, *, cluster: ClusterContext | None = None) -> Suggestion:
-    cluster = cluster or default_cluster()
-    require(actor, READ_CLUSTER, cluster=cluster)
+    cluster = require(actor, READ_CLUSTER, cluster=cluster)
     if not 1 <= plans <= suggestion.MAX_PLANS:
         raise BadInput("plans", f"must be from 1 to {suggestion.MAX_PLANS}")
     mirror = MirrorState.load(cluster)

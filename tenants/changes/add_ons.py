@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from gentian_console.access.actors import Actor
 from gentian_console.access.rights import REMOVE_ADD_ON, SET_ADD_ON
-from gentian_console.clusters.context import ClusterContext, default_cluster
+from gentian_console.clusters.context import ClusterContext
 from gentian_console.documents import Document, version_of
 from gentian_console.errors import EditedMeanwhile, Refusal
 from gentian_console.gitops.checkout import Checkout
@@ -14,7 +14,7 @@ from plans import differences, files
 from plans.add_on import AddOn, counts_in, read_spec
 from tenants.changes import executor, guard
 from tenants.changes.guard import Verdict
-from tenants.changes.intent import Draft, Intent
+from tenants.changes.intent import CatalogIntent, Draft
 from tenants.changes.live_catalog import LiveCatalog
 from tenants.files import folders, patches
 
@@ -51,7 +51,7 @@ def preview_add_on(
     actor: Actor, add_on: AddOn, *, based_on: str | None = None, cluster: ClusterContext | None = None
 ) -> AddOnEdit:
     intent = SetAddOn(add_on.name, add_on.spec(), based_on)
-    outcome = executor.preview(actor, intent, cluster or default_cluster())
+    outcome = executor.preview(actor, intent, cluster)
     return outcome.result(verdicts=outcome.verdicts)
 
 
@@ -59,26 +59,21 @@ def set_add_on(
     actor: Actor, add_on: AddOn, *, based_on: str | None = None, cluster: ClusterContext | None = None
 ) -> AddOnEdit:
     intent = SetAddOn(add_on.name, add_on.spec(), based_on)
-    outcome = executor.execute(actor, intent, cluster or default_cluster())
+    outcome = executor.execute(actor, intent, cluster)
     return outcome.result(verdicts=outcome.verdicts)
 
 
 def remove_add_on(actor: Actor, name: str, *, cluster: ClusterContext | None = None) -> str:
-    return executor.execute(actor, RemoveAddOn(name), cluster or default_cluster()).commit
+    return executor.execute(actor, RemoveAddOn(name), cluster).commit
 
 
 @dataclass(frozen=True)
-class SetAddOn(Intent[AddOnEdit]):
-    name: str
+class SetAddOn(CatalogIntent[AddOnEdit]):
     spec: Document
     based_on: str | None = None  # the version that the person was looking at
 
     action = SET_ADD_ON
     guards_only_what_falls = True
-
-    @property
-    def target(self) -> str:
-        return self.name
 
     def prepare(self, checkout: Checkout, cluster: ClusterContext, asked_by: str) -> Draft[AddOnEdit]:
         add_on, live = read_spec(self.name, self.spec), LiveCatalog(cluster, checkout)
@@ -116,15 +111,8 @@ class SetAddOn(Intent[AddOnEdit]):
         )
 
 
-@dataclass(frozen=True)
-class RemoveAddOn(Intent[None]):
-    name: str
-
+class RemoveAddOn(CatalogIntent[None]):
     action = REMOVE_ADD_ON
-
-    @property
-    def target(self) -> str:
-        return self.name
 
     def prepare(self, checkout: Checkout, cluster: ClusterContext, asked_by: str) -> Draft[None]:
         name, live = self.name, LiveCatalog(cluster, checkout)

@@ -7,7 +7,7 @@ from typing import Any
 from gentian_console import times
 from gentian_console.access.actors import Actor
 from gentian_console.access.rights import ADOPT, ADOPT_INTO_ACCOUNTS, Action
-from gentian_console.clusters.context import ClusterContext, Mode, default_cluster
+from gentian_console.clusters.context import ClusterContext, Mode
 from gentian_console.documents import Document
 from gentian_console.errors import BadInput, Refusal
 from gentian_console.gitops.checkout import Checkout
@@ -69,7 +69,7 @@ def preview_adoption(actor: Actor, request: AdoptionRequest, *, cluster: Cluster
     """In any mode. What stands in the way is in its rows."""
     # As if forced, so that one namespace whose use is unknown does not hide the others.
     intent = AdoptNamespaces(**vars(request), force=True)
-    return executor.preview(actor, intent, cluster or default_cluster()).result()
+    return executor.preview(actor, intent, cluster).result()
 
 
 def adopt(
@@ -77,7 +77,7 @@ def adopt(
 ) -> Adoption:
     """All of them, or none."""
     intent = AdoptNamespaces(**vars(request), force=force)
-    return executor.execute(actor, intent, cluster or default_cluster()).result()
+    return executor.execute(actor, intent, cluster).result()
 
 
 def _counted(rows: list[AdoptionRow]) -> str:
@@ -91,10 +91,6 @@ class AdoptNamespaces(AdoptionRequest, Intent[Adoption]):
     @property
     def action(self) -> Action:
         return ADOPT_INTO_ACCOUNTS if self.billing_account_label else ADOPT
-
-    @property
-    def overrides_guard(self) -> bool:
-        return self.force
 
     def check(self) -> None:
         if bool(self.namespaces) == bool(self.selector):

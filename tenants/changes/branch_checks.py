@@ -6,7 +6,7 @@ from functools import partial
 from gentian_console.access.actors import Actor
 from gentian_console.access.decisions import require
 from gentian_console.access.rights import READ_PLANS
-from gentian_console.clusters.context import ClusterContext, default_cluster
+from gentian_console.clusters.context import ClusterContext
 from gentian_console.documents import Unreadable
 from gentian_console.errors import BadInput, Refusal
 from gentian_console.gitops import branches
@@ -42,8 +42,7 @@ class BranchCheck:
 
 def check_ref(actor: Actor, ref: str, *, cluster: ClusterContext | None = None) -> BranchCheck:
     """Judges each tenant that the branch has changed since it left the main one."""
-    cluster = cluster or default_cluster()
-    require(actor, READ_PLANS, cluster=cluster)
+    cluster = require(actor, READ_PLANS, cluster=cluster)
     commit, before, after = branch.preview(cluster, partial(_read, ref))
     changed = {name: tenant for name, tenant in after.items() if _comparable(tenant) != _comparable(before.get(name))}
     checks = [TenantCheck(name, is_removed=True) for name in before.keys() - after.keys()]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from gentian_console.access.actors import Actor
 from gentian_console.access.rights import REMOVE_PLAN, SET_PLAN
-from gentian_console.clusters.context import ClusterContext, default_cluster
+from gentian_console.clusters.context import ClusterContext
 from gentian_console.documents import Document, version_of
 from gentian_console.errors import EditedMeanwhile, Refusal
 from gentian_console.gitops.checkout import Checkout
@@ -15,7 +15,7 @@ from plans.mirror import missing_plans
 from plans.plan import Plan, read_spec
 from tenants.changes import executor, guard
 from tenants.changes.guard import Verdict
-from tenants.changes.intent import Draft, Intent
+from tenants.changes.intent import CatalogIntent, Draft
 from tenants.changes.live_catalog import LiveCatalog
 from tenants.files import folders, patches
 
@@ -55,7 +55,7 @@ def preview_plan(
     actor: Actor, plan: Plan, *, based_on: str | None = None, cluster: ClusterContext | None = None
 ) -> PlanEdit:
     intent = SetPlan(plan.name, plan.spec(), based_on=based_on)
-    outcome = executor.preview(actor, intent, cluster or default_cluster())
+    outcome = executor.preview(actor, intent, cluster)
     return outcome.result(verdicts=outcome.verdicts)
 
 
@@ -69,27 +69,22 @@ def set_plan(
 ) -> PlanEdit:
     """`based_on` is the version that the person was looking at, if they may have looked long ago."""
     intent = SetPlan(plan.name, plan.spec(), start_billing=start_billing, based_on=based_on)
-    outcome = executor.execute(actor, intent, cluster or default_cluster())
+    outcome = executor.execute(actor, intent, cluster)
     return outcome.result(verdicts=outcome.verdicts)
 
 
 def remove_plan(actor: Actor, name: str, *, cluster: ClusterContext | None = None) -> str:
-    return executor.execute(actor, RemovePlan(name), cluster or default_cluster()).commit
+    return executor.execute(actor, RemovePlan(name), cluster).commit
 
 
 @dataclass(frozen=True)
-class SetPlan(Intent[PlanEdit]):
-    name: str
+class SetPlan(CatalogIntent[PlanEdit]):
     spec: Document
     start_billing: bool = False
     based_on: str | None = None
 
     action = SET_PLAN
     guards_only_what_falls = True
-
-    @property
-    def target(self) -> str:
-        return self.name
 
     def prepare(self, checkout: Checkout, cluster: ClusterContext, asked_by: str) -> Draft[PlanEdit]:
         plan = read_spec(self.name, self.spec)
@@ -147,15 +142,8 @@ class SetPlan(Intent[PlanEdit]):
         )
 
 
-@dataclass(frozen=True)
-class RemovePlan(Intent[None]):
-    name: str
-
+class RemovePlan(CatalogIntent[None]):
     action = REMOVE_PLAN
-
-    @property
-    def target(self) -> str:
-        return self.name
 
     def prepare(self, checkout: Checkout, cluster: ClusterContext, asked_by: str) -> Draft[None]:
         name, live = self.name, LiveCatalog(cluster, checkout)

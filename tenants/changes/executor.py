@@ -15,7 +15,7 @@ from gentian_console.access.actors import Actor
 from gentian_console.access.decisions import audited, log_refusal, require
 from gentian_console.access.models import Decision
 from gentian_console.access.rights import MOVE
-from gentian_console.clusters.context import ClusterContext, Mode
+from gentian_console.clusters.context import ClusterContext, Mode, default_cluster
 from gentian_console.documents import fingerprint
 from gentian_console.errors import EditedMeanwhile, Proposed, Refusal
 from gentian_console.gitops.checkout import Checkout
@@ -50,27 +50,16 @@ class Outcome(Generic[Result]):
         return cast(Result, replace(drafted, **fields))
 
 
-def preview(actor: Actor, intent: Intent[Result], cluster: ClusterContext) -> Outcome[Result]:
+def preview(actor: Actor, intent: Intent[Result], cluster: ClusterContext | None) -> Outcome[Result]:
     """All of a change but the record and the commit, in any mode. It never waits for a write."""
-
-    def prepare_and_judge(checkout: Checkout) -> Outcome[Result]:
-        draft = _prepare(checkout, actor, intent, cluster)
-        if draft.subject and cluster.allows(Mode.COMMIT):
-            checkout.require_signing_key()
-        verdicts = _judge(cluster, intent, draft)
-        if draft.subject and not intent.overrides_guard:
-            for verdict in verdicts:
-                verdict.require_known()
-        return _as_previewed(cluster, checkout, Outcome(draft, verdicts))
-
-    require(actor, intent.action, intent.tenant_name, cluster=cluster)
+    cluster = require(actor, intent.action, intent.tenant_name, cluster=cluster)
     intent.check()
-    return branch.preview(cluster, prepare_and_judge)
+    return branch.preview(cluster, Steps(actor, intent, cluster).preview)
 
 
-def execute(actor: Actor, intent: Intent[Result], cluster: ClusterContext) -> Outcome[Result]:
+def execute(actor: Actor, intent: Intent[Result], cluster: ClusterContext | None) -> Outcome[Result]:
     """Stores the change and carries it out. Raises Proposed where that opens a pull request."""
-    outcome = carry_out(actor, intent, cluster)
+    outcome = carry_out(actor, intent, cluster or default_cluster())
     if outcome.pull:
         raise Proposed(outcome.pull.request_id, outcome.pull.url)
     return outcome
@@ -84,8 +73,7 @@ def carry_out(
         intent.check()
         cluster.require_writes()
         with _resumed(actor, stored) if stored else _stored_request(actor, intent, cluster) as request:
-            attempt = _Attempt(actor, intent, cluster, request=request, entry=entry)
-            outcome = branch.write(cluster, attempt.run)
+            outcome = branch.write(cluster, partial(Steps(actor, intent, cluster).attempt, request, entry))
             what_else = "" if outcome.pull else intent.finish(cluster, outcome.commit, outcome.draft.follow_up)
         _describe(entry, outcome)
         if outcome.pull:
@@ -109,114 +97,104 @@ def has_landed(cluster: ClusterContext, request: ChangeRequest) -> bool:
     return request.state == _State.COMMITTED
 
 
-def prepare_again(
-    actor: Actor, intent: Intent[object], cluster: ClusterContext, *, checkout: Checkout, request: ChangeRequest
-) -> Content | None:
-    """For a pull request that is open. Nothing where git holds the change already."""
-    draft = _prepare(checkout, actor, intent, cluster)
-    if refusal := draft.blocked or draft.unconfirmed:
-        raise refusal
-    if not draft.subject:
-        return None
-    if request.kind == MOVE.name:  # what a boost goes back to may have changed
-        ChangeRequest.objects.filter(pk=request.pk).update(follow_up=draft.follow_up)
-    return _content(actor, intent, cluster, Outcome(draft, _judge(cluster, intent, draft)), request)
-
-
-def _content(
-    actor: Actor, intent: Intent[object], cluster: ClusterContext, outcome: Outcome[object], request: ChangeRequest
-) -> Content:
-    verdicts, is_forced = outcome.verdicts, intent.overrides_guard
-    fit = proposal_text.fit_of(verdicts, forced=is_forced)
-    warnings = [warning for verdict in verdicts for warning in verdict.warnings]
-    return Content(
-        message=_message(actor, intent, cluster, outcome, request),
-        text=proposal_text.text_of(
-            actor, request, outcome.draft, fit=fit, warnings=warnings, current=prices.current(cluster)
-        ),
-        objection="" if is_forced else proposal_text.objection_of(verdicts),
-        fit=fit,
-    )
-
-
-def _message(
-    actor: Actor, intent: Intent[object], cluster: ClusterContext, outcome: Outcome[object], request: ChangeRequest
-) -> Message:
-    forced = _overridden(outcome) if intent.overrides_guard else ""
-    subject = outcome.draft.subject
-    return publisher.message_for(
-        actor, intent.action, cluster, subject=subject, forced=forced, asked_by=request.asked_by
-    )
-
-
-def _prepare(checkout: Checkout, actor: Actor, intent: Intent[Result], cluster: ClusterContext) -> Draft[Result]:
-    try:
-        return intent.prepare(checkout, cluster, actor.handle)
-    except EditedMeanwhile:
-        git_mirror.store(cluster, checkout)  # so that the person can be shown the other edit
-        raise
-
-
-def _judge(cluster: ClusterContext, intent: Intent[Result], draft: Draft[Result]) -> list[Verdict]:
-    judged = guard.judge_all(cluster, draft.new_ceilings, only_what_falls=intent.guards_only_what_falls)
-    verdicts = [*draft.verdicts, *judged]
-    if intent.guards_only_what_falls:
-        verdicts = [verdict.of_what_falls() for verdict in verdicts]
-    return [replace(verdict, warnings=[*draft.warnings, *verdict.warnings]) for verdict in verdicts]
-
-
-def _as_previewed(cluster: ClusterContext, checkout: Checkout, outcome: Outcome[Result]) -> Outcome[Result]:
-    """With its diff, and the fingerprint of all that a person is shown."""
-    diff = checkout.diff()
-    edits = [line for line in diff.splitlines() if line.startswith(("+", "-"))]  # others may edit the lines around
-    current = prices.current(cluster)
-    money = [(sku, current.get(sku)) for sku in outcome.draft.skus]
-    judged = [
-        (verdict.tenant, verdict.objection, verdict.lowered, [warning.code for warning in verdict.warnings])
-        for verdict in outcome.verdicts
-    ]
-    return replace(outcome, diff=diff, fingerprint=fingerprint(edits, money, judged, outcome.draft.shown))
-
-
 @dataclass(frozen=True)
-class _Attempt(Generic[Result]):
-    """If its push loses a race, all of it runs again on the new head."""
+class Steps(Generic[Result]):
+    """What is done for a change in a checkout."""
 
     actor: Actor
     intent: Intent[Result]
     cluster: ClusterContext
-    request: ChangeRequest
-    entry: Decision
 
-    def run(self, checkout: Checkout) -> Outcome[Result]:
-        draft = _prepare(checkout, self.actor, self.intent, self.cluster)
+    def preview(self, checkout: Checkout) -> Outcome[Result]:
+        draft = self._prepare(checkout)
+        if draft.subject and self.cluster.allows(Mode.COMMIT):
+            checkout.require_signing_key()
+        outcome = self._judge(draft)
+        if draft.subject and not self.intent.force:
+            for verdict in outcome.verdicts:
+                verdict.require_known()
+        return self._as_previewed(checkout, outcome)
+
+    def attempt(self, request: ChangeRequest, entry: Decision, checkout: Checkout) -> Outcome[Result]:
+        """If its push loses a race, all of it runs again on the new head."""
+        draft = self._prepare(checkout)
         if draft.blocked:
             raise draft.blocked
-        self.request.follow_up = draft.follow_up
+        request.follow_up = draft.follow_up
         if not draft.subject:
             git_mirror.store(self.cluster, checkout)  # an earlier attempt may have pushed, and died before it answered
-            proposals.replace_older(self.request)
-            stored_changes.settle(self.request)
+            proposals.replace_older(request)
+            stored_changes.settle(request)
             proposals.close_replaced(self.cluster)
             return Outcome(draft, [])
-        outcome = Outcome(draft, _judge(self.cluster, self.intent, draft))
+        outcome = self._judge(draft)
         if self.actor.previewed is not None:
-            self.actor.require_previewed(_as_previewed(self.cluster, checkout, outcome).fingerprint)
-        if not self.intent.overrides_guard:
+            self.actor.require_previewed(self._as_previewed(checkout, outcome).fingerprint)
+        if not self.intent.force:
             self._require_fit(outcome.verdicts)
         if draft.unconfirmed:
             raise draft.unconfirmed
-        entry = copy(self.entry)  # the next attempt is judged anew
+        entry = copy(entry)  # the next attempt is judged anew
         _describe(entry, outcome)
-        actor, intent, cluster, request = self.actor, self.intent, self.cluster, self.request
-        if cluster.repository.uses_pull_requests:
-            content, pinned = _content(actor, intent, cluster, outcome, request), intent.pinned(draft.result)
-            pull = proposals.propose(
-                cluster, checkout, content, request=request, entry=entry, pinned=pinned.parameters()
-            )
+        if self.cluster.repository.uses_pull_requests:
+            content = self._content(outcome, request)
+            pinned = self.intent.pinned(draft.result).parameters()
+            pull = proposals.propose(self.cluster, checkout, content, request=request, entry=entry, pinned=pinned)
             return replace(outcome, pull=pull)
-        message = _message(actor, intent, cluster, outcome, request)
-        return replace(outcome, commit=publisher.push(cluster, checkout, message, request=request, entry=entry))
+        message = self._message(outcome, request)
+        return replace(outcome, commit=publisher.push(self.cluster, checkout, message, request=request, entry=entry))
+
+    def prepare_again(self, checkout: Checkout, request: ChangeRequest) -> Content | None:
+        """For a pull request that is open. Nothing where git holds the change already."""
+        draft = self._prepare(checkout)
+        if refusal := draft.blocked or draft.unconfirmed:
+            raise refusal
+        if not draft.subject:
+            return None
+        if request.kind == MOVE.name:  # what a boost goes back to may have changed
+            ChangeRequest.objects.filter(pk=request.pk).update(follow_up=draft.follow_up)
+        return self._content(self._judge(draft), request)
+
+    def _prepare(self, checkout: Checkout) -> Draft[Result]:
+        try:
+            return self.intent.prepare(checkout, self.cluster, self.actor.handle)
+        except EditedMeanwhile:
+            git_mirror.store(self.cluster, checkout)  # so that the person can be shown the other edit
+            raise
+
+    def _judge(self, draft: Draft[Result]) -> Outcome[Result]:
+        judged = guard.judge_all(self.cluster, draft.new_ceilings, only_what_falls=self.intent.guards_only_what_falls)
+        verdicts = [*draft.verdicts, *judged]
+        if self.intent.guards_only_what_falls:
+            verdicts = [verdict.of_what_falls() for verdict in verdicts]
+        return Outcome(draft, [replace(verdict, warnings=[*draft.warnings, *verdict.warnings]) for verdict in verdicts])
+
+    def _as_previewed(self, checkout: Checkout, outcome: Outcome[Result]) -> Outcome[Result]:
+        """With its diff, and the fingerprint of all that a person is shown."""
+        diff = checkout.diff()
+        edits = [line for line in diff.splitlines() if line.startswith(("+", "-"))]  # others may edit the lines around
+        current = prices.current(self.cluster)
+        money = [(sku, current.get(sku)) for sku in outcome.draft.skus]
+        judged = [
+            (verdict.tenant, verdict.objection, verdict.lowered, [warning.code for warning in verdict.warnings])
+            for verdict in outcome.verdicts
+        ]
+        return replace(outcome, diff=diff, fingerprint=fingerprint(edits, money, judged, outcome.draft.shown))
+
+    def _content(self, outcome: Outcome[Result], request: ChangeRequest) -> Content:
+        fit = proposal_text.fit_of(outcome.verdicts, forced=self.intent.force)
+        warnings = [warning for verdict in outcome.verdicts for warning in verdict.warnings]
+        current = prices.current(self.cluster)
+        text = proposal_text.text_of(self.actor, request, outcome.draft, fit=fit, warnings=warnings, current=current)
+        objection = "" if self.intent.force else proposal_text.objection_of(outcome.verdicts)
+        return Content(message=self._message(outcome, request), text=text, objection=objection, fit=fit)
+
+    def _message(self, outcome: Outcome[Result], request: ChangeRequest) -> Message:
+        forced = _overridden(outcome) if self.intent.force else ""
+        subject = outcome.draft.subject
+        return publisher.message_for(
+            self.actor, self.intent.action, self.cluster, subject=subject, forced=forced, asked_by=request.asked_by
+        )
 
     def _require_fit(self, verdicts: list[Verdict]) -> None:
         for verdict in verdicts:

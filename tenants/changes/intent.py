@@ -45,6 +45,7 @@ class Intent(ABC, Generic[Result]):
 
     reconciles_one_tenant: ClassVar[bool] = False
     guards_only_what_falls: ClassVar[bool] = False  # a tenant that is over its ceiling may then stay over it
+    force: bool = False  # overrides the guard. A kind that can be forced makes it a field
 
     @property
     @abstractmethod
@@ -60,10 +61,6 @@ class Intent(ABC, Generic[Result]):
     def target(self) -> str:
         """What the decision log says that it is aimed at, such as a plan."""
         return ""
-
-    @property
-    def overrides_guard(self) -> bool:
-        return False
 
     def parameters(self) -> str:
         return json.dumps(vars(self))
@@ -86,3 +83,14 @@ class Intent(ABC, Generic[Result]):
     def finish(self, cluster: ClusterContext, commit: str, follow_up: Document) -> str:
         """Runs once git is as asked. Returns what else it did, for the decision log."""
         return ""
+
+
+@dataclass(frozen=True)
+class CatalogIntent(Intent[Result]):
+    """A change to one plan or add-on."""
+
+    name: str
+
+    @property
+    def target(self) -> str:
+        return self.name

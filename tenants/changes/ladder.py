@@ -6,7 +6,7 @@ from functools import reduce
 
 from gentian_console.access.actors import Actor
 from gentian_console.access.rights import SET_CATALOG
-from gentian_console.clusters.context import ClusterContext, default_cluster
+from gentian_console.clusters.context import ClusterContext
 from gentian_console.documents import Document
 from gentian_console.errors import BadInput, Refusal
 from gentian_console.gitops.checkout import Checkout
@@ -35,14 +35,14 @@ class LadderEdit:
 def preview_ladder(
     actor: Actor, plans: Sequence[Plan], *, remove_unused: bool = False, cluster: ClusterContext | None = None
 ) -> LadderEdit:
-    return executor.preview(actor, _intent(plans, remove_unused), cluster or default_cluster()).result()
+    return executor.preview(actor, _intent(plans, remove_unused), cluster).result()
 
 
 def add_ladder(
     actor: Actor, plans: Sequence[Plan], *, remove_unused: bool = False, cluster: ClusterContext | None = None
 ) -> LadderEdit:
     """`remove_unused` takes the other plans off sale that have no tenants."""
-    return executor.execute(actor, _intent(plans, remove_unused), cluster or default_cluster()).result()
+    return executor.execute(actor, _intent(plans, remove_unused), cluster).result()
 
 
 def _intent(plans: Sequence[Plan], remove_unused: bool) -> "AddPlans":

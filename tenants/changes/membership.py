@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from gentian_console import documents
 from gentian_console.access.actors import Actor
 from gentian_console.access.rights import ADD_TENANT
-from gentian_console.clusters.context import ClusterContext, Mode, default_cluster
+from gentian_console.clusters.context import ClusterContext, Mode
 from gentian_console.documents import Document, Unreadable
 from gentian_console.errors import BadInput, Refusal
 from gentian_console.gitops import kustomization
@@ -68,14 +68,14 @@ def preview_add(
     actor: Actor, newcomer: NewTenant, *, force: bool = False, cluster: ClusterContext | None = None
 ) -> Move:
     intent = AddTenant(**vars(newcomer), force=force)
-    return moves.as_move(executor.preview(actor, intent, cluster or default_cluster()))
+    return moves.as_move(executor.preview(actor, intent, cluster))
 
 
 def add_tenant(
     actor: Actor, newcomer: NewTenant, *, force: bool = False, cluster: ClusterContext | None = None
 ) -> Move:
     intent = AddTenant(**vars(newcomer), force=force)
-    return moves.as_move(executor.execute(actor, intent, cluster or default_cluster()))
+    return moves.as_move(executor.execute(actor, intent, cluster))
 
 
 @dataclass(frozen=True)
@@ -91,10 +91,6 @@ class AddTenant(NewTenant, Intent[Move]):
     @property
     def target(self) -> str:
         return self.plan or ""
-
-    @property
-    def overrides_guard(self) -> bool:
-        return self.force
 
     def prepare(self, checkout: Checkout, cluster: ClusterContext, asked_by: str) -> Draft[Move]:
         if folders.has_folder(checkout, self.name):

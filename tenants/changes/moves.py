@@ -129,7 +129,7 @@ def move_tenant(
 ) -> Move:
     """With no `add_ons` the tenant keeps those that it has. With `until` it is a boost, which goes back by itself."""
     intent = timed(MoveTenant(tenant, plan, force, add_ons), at=None, until=until)
-    return as_move(executor.execute(actor, intent, cluster or default_cluster()))
+    return as_move(executor.execute(actor, intent, cluster))
 
 
 def timed(intent: "MoveTenant", *, at: datetime | None, until: datetime | None) -> "MoveTenant":
@@ -174,10 +174,6 @@ class MoveTenant(Intent[Move]):
     @property
     def target(self) -> str:
         return self.plan
-
-    @property
-    def overrides_guard(self) -> bool:
-        return self.force
 
     def stored_fields(self) -> dict[str, Any]:
         return {"until": _as_time(self.until)}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gentian_console.access.actors import Actor
 from gentian_console.access.rights import EDIT_NOTICE
-from gentian_console.clusters.context import ClusterContext, default_cluster
+from gentian_console.clusters.context import ClusterContext
 from gentian_console.documents import Document, Unreadable, version_of
 from gentian_console.errors import EditedMeanwhile
 from gentian_console.gitops.checkout import Checkout
@@ -24,7 +24,7 @@ def set_notice(
 ) -> str:
     """None clears it. Returns the commit, or nothing if git holds this already."""
     intent = SetNotice(notice.spec() if notice else None, based_on)
-    return executor.execute(actor, intent, cluster or default_cluster()).commit
+    return executor.execute(actor, intent, cluster).commit
 
 
 @dataclass(frozen=True)

@@ -70,8 +70,7 @@ class RequestPreview:
 def preview_request(
     actor: Actor, tenant: str, wanted: PlanRequest, *, cluster: ClusterContext | None = None
 ) -> RequestPreview:
-    cluster = cluster or default_cluster()
-    require(actor, REQUEST_PLAN, tenant, cluster=cluster)
+    cluster = require(actor, REQUEST_PLAN, tenant, cluster=cluster)
     require_enabled()
     _as_intent(tenant, wanted).check()
     state = tenant_state(actor, tenant, cluster=cluster)
@@ -154,8 +153,7 @@ def requests_of(actor: Actor, tenant: str, *, cluster: ClusterContext | None = N
 
 def list_requests(actor: Actor, *, cluster: ClusterContext | None = None) -> QuerySet[ChangeRequest]:
     """Newest first."""
-    cluster = cluster or default_cluster()
-    require(actor, READ_CLUSTER, cluster=cluster)
+    cluster = require(actor, READ_CLUSTER, cluster=cluster)
     require_enabled()
     return ChangeRequest.objects.of(cluster).exclude(asked_by="").prefetch_related("pulls").order_by("-pk")
 

@@ -74,7 +74,7 @@ def _check_again(cluster: ClusterContext, checkout: Checkout, pull: PullRequest)
         actor = executor.signer_of(request)
         if not actor.may(intent.action, intent.tenant_name, cluster=cluster):
             raise Forbidden(f"{actor.name} no longer has the right to make this change.")
-        content = executor.prepare_again(actor, intent, cluster, checkout=checkout, request=request)
+        content = executor.Steps(actor, intent, cluster).prepare_again(checkout, request)
     except GitError:
         raise
     except Refusal as refusal:

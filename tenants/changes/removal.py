@@ -72,7 +72,7 @@ def preview_removal(
 
 def remove_tenant(actor: Actor, name: str, *, release: bool = False, cluster: ClusterContext | None = None) -> str:
     """Returns the commit, or nothing if only the name was released."""
-    return executor.execute(actor, RemoveTenant(name, release), cluster or default_cluster()).commit
+    return executor.execute(actor, RemoveTenant(name, release), cluster).commit
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,7 @@ OUTCOME_SHOWN = timedelta(days=14)
 def list_waiting(
     actor: Actor, states: Collection[str] = ChangeRequest.ON_ITS_WAY, *, cluster: ClusterContext | None = None
 ) -> QuerySet[ChangeRequest]:
-    cluster = cluster or default_cluster()
-    require(actor, READ_PLANS, cluster=cluster)
+    cluster = require(actor, READ_PLANS, cluster=cluster)
     return ChangeRequest.objects.of(cluster).filter(state__in=states).prefetch_related("pulls").order_by("run_at", "pk")
 
 
@@ -45,8 +44,7 @@ def news_of_tenant(actor: Actor, name: str, *, cluster: ClusterContext) -> list[
 
 
 def find_change(actor: Actor, number: int, *, cluster: ClusterContext | None = None) -> ChangeRequest:
-    cluster = cluster or default_cluster()
-    require(actor, READ_PLANS, cluster=cluster)
+    cluster = require(actor, READ_PLANS, cluster=cluster)
     if request := ChangeRequest.objects.of(cluster).filter(pk=number).first():
         return request
     raise NotFound(f"No change has the id {number}.")

@@ -62,8 +62,7 @@ class TenantActivity:
 
 
 def changes(actor: Actor, tenant: str = "", *, cluster: ClusterContext | None = None) -> QuerySet[Change]:
-    cluster = cluster or default_cluster()
-    require(actor, READ_CLUSTER, cluster=cluster)
+    cluster = require(actor, READ_CLUSTER, cluster=cluster)
     newest_first = Change.objects.of(cluster).prefetch_related("stored", "pull").order_by("-pk")
     if not tenant:
         return newest_first

@@ -13,7 +13,7 @@ from gentian_console import times
 from gentian_console.access.actors import Actor
 from gentian_console.access.decisions import require
 from gentian_console.access.rights import READ_CLUSTER
-from gentian_console.clusters.context import ClusterContext, default_cluster
+from gentian_console.clusters.context import ClusterContext
 from gentian_console.errors import NotFound
 from gentian_console.kube.quantity import Amounts, format_quantities, largest, parse_all
 from gentian_console.kube.quota import Room, tightest
@@ -104,8 +104,7 @@ def namespace_usage(
     actor: Actor, name: str, window: Window, step: int | None = None, *, cluster: ClusterContext | None = None
 ) -> Usage:
     """With the times in which it was a tenant's."""
-    cluster = cluster or default_cluster()
-    require(actor, READ_CLUSTER, cluster=cluster)
+    cluster = require(actor, READ_CLUSTER, cluster=cluster)
     window.check_span(400, "400 days")
     name = one_line(name)
     own = NamespaceSample.objects.of(cluster).filter(namespace=name)
