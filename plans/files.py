@@ -1,6 +1,7 @@
 """The catalog and the notice as git holds them. Where git has no plans, the cluster's serve."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from gentian_console import documents
 from gentian_console.clusters.context import ClusterContext
@@ -17,6 +18,8 @@ from plans.catalog import Catalog
 from plans.component_defaults import Table
 from plans.notice import Notice
 from plans.plan import SPEC_FIELDS, Plan, read_manifest
+
+T = TypeVar("T")
 
 
 def plan_names(checkout: Checkout) -> list[str]:
@@ -41,20 +44,23 @@ def load_manifest(checkout: Checkout, path: str, kind: Kind, name: str) -> Docum
 
 def read_plan(checkout: Checkout, name: str) -> Plan:
     path = checkout.layout.plan_file(name)
-    try:
+    with checkout.naming_lines(path):
         return read_manifest(load_manifest(checkout, path, RESOURCE_PLAN, name))
-    except BadInput as error:
-        raise checkout.unreadable(path, f"spec.{error.field}", error.cause) from None
 
 
 def git_catalog(checkout: Checkout) -> Catalog:
-    plans, problems = [], {}
-    for name in plan_names(checkout):
+    return Catalog(*_read_folder(checkout, checkout.layout.plans_folder, read_plan))
+
+
+def _read_folder(checkout: Checkout, folder: str, read: Callable[[Checkout, str], T]) -> tuple[list[T], dict[str, str]]:
+    """What can be read, and why each of the others cannot."""
+    readable, problems = [], {}
+    for name in _names_in(checkout, folder):
         try:
-            plans.append(read_plan(checkout, name))
+            readable.append(read(checkout, name))
         except Unreadable as error:
             problems[name] = str(error)
-    return Catalog(plans, problems)
+    return readable, problems
 
 
 def cluster_catalog(cluster: ClusterContext) -> Catalog:
@@ -76,21 +82,13 @@ def live_catalog(cluster: ClusterContext, checkout: Checkout) -> Catalog:
 
 
 def with_git_add_ons(catalog: Catalog, checkout: Checkout) -> Catalog:
-    add_ons, problems = [], {}
-    for name in _names_in(checkout, checkout.layout.add_ons_folder):
-        try:
-            add_ons.append(_read_add_on(checkout, name))
-        except Unreadable as error:
-            problems[name] = str(error)
-    return catalog.with_add_ons(add_ons, problems)
+    return catalog.with_add_ons(*_read_folder(checkout, checkout.layout.add_ons_folder, _read_add_on))
 
 
 def _read_add_on(checkout: Checkout, name: str) -> AddOn:
     path = checkout.layout.add_on_file(name)
-    try:
+    with checkout.naming_lines(path):
         return add_on_rules.read_spec(name, load_manifest(checkout, path, ADD_ON, name).get("spec", {}))
-    except BadInput as error:
-        raise checkout.unreadable(path, f"spec.{error.field}", error.cause) from None
 
 
 def write_add_on(checkout: Checkout, add_on: AddOn) -> None:
@@ -155,17 +153,13 @@ def git_notice(checkout: Checkout) -> Notice | None:
 
 def _read_notice(checkout: Checkout) -> Notice:
     path = checkout.layout.notice_file
-    try:
+    with checkout.naming_lines(path):
         return notice.read_spec(load_manifest(checkout, path, PLAN_ORDERING, notice.NAME).get("spec", {}))
-    except BadInput as error:
-        raise checkout.unreadable(path, f"spec.{error.field}", error.cause) from None
 
 
 def git_components(checkout: Checkout) -> Table:
     path = checkout.layout.component_defaults_file
     document = checkout.load(path)
-    try:
+    with checkout.naming_lines(path, within=""):
         within = "components." if "components" in document else ""
         return component_defaults.read_table(document.get("components", document), within)
-    except BadInput as error:
-        raise checkout.unreadable(path, error.field, error.cause) from None

@@ -6,8 +6,8 @@ import typer
 
 from gentian_console.cli import tables
 from gentian_console.cli.client import Client, given, read_file, segment
-from gentian_console.cli.output import File, Format, Output, Tenant, group, show
-from gentian_console.cli.statements import Preview
+from gentian_console.cli.options import File, Format, Output, Preview, Tenant
+from gentian_console.cli.output import group, show
 
 app = group("Billing accounts: who pays for which tenants.", no_args_is_help=True)
 
@@ -68,7 +68,6 @@ def assign(
     """Put a tenant into an account, from a moment on."""
     if bool(account) == none:
         raise typer.BadParameter("give either an account or --none")
-    client = Client()
     body = {"account": account or None, **given(dryRun=dry_run, **{"from": start})}
-    answer = client.call("PUT", f"{client.cluster}/tenants/{segment(tenant)}/billing-account", body)
+    answer = Client(under_cluster=True).call("PUT", f"tenants/{segment(tenant)}/billing-account", body)
     show(output, answer, None, answer["message"], "Nothing was changed." if dry_run else "")

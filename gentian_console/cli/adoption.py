@@ -7,7 +7,8 @@ import typer
 
 from gentian_console.cli import tables
 from gentian_console.cli.client import Client, given
-from gentian_console.cli.output import DryRun, Force, Format, Output, Reason, for_terminal, show
+from gentian_console.cli.options import DryRun, Force, Format, Output, Reason
+from gentian_console.cli.output import for_terminal, show
 from gentian_console.cli.tables import Quantity
 
 _SUMS = {"sold": "sold in all", "used": "in use now", "presentQuotas": "present quotas", "pool": "the pool has"}
@@ -25,8 +26,8 @@ def suggest(
     """A ladder of plans for the namespaces that are not tenants yet."""
     if remove_unused and not accept:
         raise typer.BadParameter("--remove-unused needs --accept")
-    client = Client()
-    answer = client.get(f"{client.cluster}/resource-plans/suggestion", plans=str(plans))
+    client = Client(under_cluster=True)
+    answer = client.get("resource-plans/suggestion", plans=str(plans))
     rows = []
     for plan in answer["plans"]:
         names = [place["namespace"] for place in answer["namespaces"] if place["plan"] == plan["name"]]
@@ -38,7 +39,7 @@ def suggest(
     ]
     if accept:
         body = {"plans": answer["plans"], "removeUnused": remove_unused}
-        answer = client.call("POST", f"{client.cluster}/plan-ladders", body, reason=reason)
+        answer = client.call("POST", "plan-ladders", body, reason=reason)
         if answer["status"] == "proposed":
             notes.append(answer["message"])
         notes += [f"{verb.title()} {', '.join(answer[verb])}." for verb in ("added", "removed") if answer.get(verb)]
@@ -68,8 +69,7 @@ def adopt(
         raise typer.BadParameter("each must be NAMESPACE=PLAN, once for each namespace", param_hint="--plan")
     body = given(namespaces=namespaces, selector=selector, plans=plans, force=force, dryRun=dry_run)
     body |= given(takeOverQuotas=take_over_quotas, billingAccountLabel=account_label)
-    client = Client()
-    answer = client.call("POST", f"{client.cluster}/adoptions", body, reason=reason)
+    answer = Client(under_cluster=True).call("POST", "adoptions", body, reason=reason)
     if answer["status"] == "proposed":
         show(output, answer, None, answer["message"])
         return

@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from gentian_console.cli import tables
+from gentian_console.cli import options, tables
 from gentian_console.cli.client import Client, Failure, read_file
-from gentian_console.cli.output import Format, Output, Tenant, print_table, read_counts, show, with_column
+from gentian_console.cli.options import Format, Output, Tenant
+from gentian_console.cli.output import print_table, show, with_column
 from gentian_console.cli.resources import path_of
 from gentian_console.cli.tables import Quantity
 
@@ -64,8 +65,7 @@ def capacity(
     output: Output = Format.TABLE,
 ) -> None:
     """The pool's budget, and how many more of each plan it holds."""
-    client = Client()
-    answer = client.get(f"{client.cluster}/capacity", k=k)
+    answer = Client(under_cluster=True).get("capacity", k=k)
     budgets = {"cpu": answer["cpu"], "memory": answer["memory"], **answer["resources"]}
     rows = [[term, *(Quantity.of(key, budget[term]) for key, budget in budgets.items())] for term in _TERMS]
     basis = f"{answer['nodes']} nodes, with {answer['k']} of {answer['tenants']} tenants full together."
@@ -88,13 +88,12 @@ def size(
     """The lowest plan that holds some manifests or components. With --tenant, ends with 1 if they do not fit."""
     if not (file or component):
         raise typer.BadParameter("give --file or --component")
-    body: dict[str, Any] = {"components": read_counts(component or [], "--component"), "sidecars": sidecars}
+    body: dict[str, Any] = {"components": options.read_counts(component or [], "--component"), "sidecars": sidecars}
     if file:
         body["manifests"] = _text(file)
     if headroom is not None:
         body["headroom"] = headroom
-    client = Client()
-    answer = client.call("POST", f"{path_of(tenant) if tenant else client.cluster}/sizing", body)
+    answer = Client(under_cluster=not tenant).call("POST", f"{path_of(tenant)}/sizing" if tenant else "sizing", body)
     lines = [(line["name"], line["count"], line["total"]) for line in answer["lines"]]
     lines += [(label, None, answer[field]) for field, label in _SIZE_SUMS.items() if answer.get(field)]
     rows = [[name, count, *tables.amounts(amounts)] for name, count, amounts in lines]

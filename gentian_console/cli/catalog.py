@@ -6,7 +6,8 @@ import typer
 
 from gentian_console.cli import tables
 from gentian_console.cli.client import Client, read_file, segment
-from gentian_console.cli.output import DryRun, File, Format, Output, Reason, group, show, show_change, tell, with_column
+from gentian_console.cli.options import DryRun, File, Format, Output, Reason
+from gentian_console.cli.output import group, show, show_change, tell, with_column
 
 plans = group("The plans on sale.")
 add_ons = group("The add-ons on sale.")
@@ -22,8 +23,7 @@ def list_by_default(context: typer.Context, output: Output = Format.TABLE) -> No
 @plans.command("list")
 def list_plans(output: Output = Format.TABLE) -> None:
     """The plans by tier, with how many tenants each has."""
-    client = Client()
-    answer = client.get(f"{client.cluster}/resource-plans")
+    answer = Client(under_cluster=True).get("resource-plans")
     rows = [
         [
             *tables.cells(plan, "name", "displayName", "tier"),
@@ -53,10 +53,9 @@ def set_plan(
     output: Output = Format.TABLE,
 ) -> None:
     """Add or change a plan, also from a ResourceQuota. New quotas reach its tenants in the same commit."""
-    client = Client()
     query = {"dryRun": dry_run, "startBilling": start_billing}
-    path = f"{client.cluster}/resource-plans/{segment(name)}"
-    answer = client.call("PUT", path, read_file(file), query=query, reason=reason)
+    path = f"resource-plans/{segment(name)}"
+    answer = Client(under_cluster=True).call("PUT", path, read_file(file), query=query, reason=reason)
     for key, label in (("tenants", "Tenants touched"), ("newlyBilled", "Billing starts for")):
         if key in answer and output == Format.TABLE:
             tell(f"{label}: {', '.join(answer[key])}")
@@ -66,8 +65,7 @@ def set_plan(
 @plans.command()
 def remove(name: str, reason: Reason = "", output: Output = Format.TABLE) -> None:
     """Remove a plan that has no tenants."""
-    client = Client()
-    answer = client.call("DELETE", f"{client.cluster}/resource-plans/{segment(name)}", reason=reason)
+    answer = Client(under_cluster=True).call("DELETE", f"resource-plans/{segment(name)}", reason=reason)
     show_change(output, answer, f"Removed the plan {name}.")
 
 
@@ -86,8 +84,7 @@ def list_add_ons(output: Output = Format.TABLE) -> None:
         cells = tables.cells(add_on, "name", "displayName", "productSku", "max")
         return [*cells, len(add_on.get("tenants", [])), adds, tables.flags(add_on, "retired")]
 
-    client = Client()
-    answer = client.get(f"{client.cluster}/add-ons")
+    answer = Client(under_cluster=True).get("add-ons")
     table = (["add-on", "name", "sku", "max", "tenants", "adds", "notes"], map(row, answer["addOns"]))
     show(output, answer, table, *answer.get("problems", {}).values())
 
@@ -97,17 +94,15 @@ def set_add_on(
     name: str, file: File, dry_run: DryRun = False, reason: Reason = "", output: Output = Format.TABLE
 ) -> None:
     """Add or change an add-on. New quotas reach its tenants in the same commit."""
-    client = Client()
-    path = f"{client.cluster}/add-ons/{segment(name)}"
-    answer = client.call("PUT", path, read_file(file), query={"dryRun": dry_run}, reason=reason)
+    path = f"add-ons/{segment(name)}"
+    answer = Client(under_cluster=True).call("PUT", path, read_file(file), query={"dryRun": dry_run}, reason=reason)
     show_change(output, answer, f"Committed the add-on {name}.")
 
 
 @add_ons.command("remove")
 def remove_add_on(name: str, reason: Reason = "", output: Output = Format.TABLE) -> None:
     """Remove an add-on that no tenant has."""
-    client = Client()
-    answer = client.call("DELETE", f"{client.cluster}/add-ons/{segment(name)}", reason=reason)
+    answer = Client(under_cluster=True).call("DELETE", f"add-ons/{segment(name)}", reason=reason)
     show_change(output, answer, f"Removed the add-on {name}.")
 
 
@@ -120,8 +115,7 @@ def show_by_default(context: typer.Context, output: Output = Format.TABLE) -> No
 @ordering.command("show")
 def show_notice(output: Output = Format.TABLE) -> None:
     """The notice, in each of its languages."""
-    client = Client()
-    answer = client.get(f"{client.cluster}/plan-ordering")
+    answer = Client(under_cluster=True).get("plan-ordering")
     if notice := dict(answer.get("ordering", {})):
         fields = notice.pop("text") | notice
         show(output, answer, (["field", "value"], fields.items()))
@@ -132,13 +126,12 @@ def show_notice(output: Output = Format.TABLE) -> None:
 @ordering.command("set")
 def set_notice(file: File, reason: Reason = "", output: Output = Format.TABLE) -> None:
     """Set the notice."""
-    client = Client()
-    answer = client.call("PUT", f"{client.cluster}/plan-ordering", read_file(file), reason=reason)
+    answer = Client(under_cluster=True).call("PUT", "plan-ordering", read_file(file), reason=reason)
     show_change(output, answer, "Committed the notice.")
 
 
 @ordering.command()
 def clear(reason: Reason = "", output: Output = Format.TABLE) -> None:
     """Remove the notice."""
-    client = Client()
-    show_change(output, client.call("DELETE", f"{client.cluster}/plan-ordering", reason=reason), "Cleared the notice.")
+    answer = Client(under_cluster=True).call("DELETE", "plan-ordering", reason=reason)
+    show_change(output, answer, "Cleared the notice.")

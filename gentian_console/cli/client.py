@@ -80,12 +80,13 @@ def given(**options: Any) -> dict[str, Any]:
 
 
 class Client:
-    def __init__(self, login: Login | None = None) -> None:
-        self.login = login or Login.find()
+    def __init__(self, login: Login | None = None, *, under_cluster: bool = False) -> None:
+        """With `under_cluster`, each path is one of those under clusters/NAME."""
+        self.login, self.under_cluster = login or Login.find(), under_cluster
 
     @cached_property
-    def cluster(self) -> str:
-        return f"clusters/{segment(chosen_cluster.get() or self.call('GET', 'me')['cluster'])}"
+    def _cluster(self) -> str:
+        return f"clusters/{segment(chosen_cluster.get() or Client(self.login).get('me')['cluster'])}"
 
     def get(self, path: str, **query: Any) -> Any:
         return self.call("GET", path, query=query)
@@ -114,8 +115,9 @@ class Client:
             raise Failure(f"{server!r} is not an address. Write it as https://console.example.com.")
         if not (token.isascii() and token.isprintable()):
             raise Failure("The token holds characters that no token has. Copy it again.")
-        if chosen_cluster.get() and path.startswith("tenants/"):  # which alone would mean the default cluster
-            path = f"{self.cluster}/{path}"
+        # A tenant's short path would mean the default cluster.
+        if self.under_cluster or (chosen_cluster.get() and path.startswith("tenants/")):
+            path = f"{self._cluster}/{path}"
         raw = isinstance(body, bytes)
         headers = {
             b"Authorization": f"Bearer {token}".strip().encode(),

@@ -31,22 +31,22 @@ def follow(client: Client, answer: Any, *, tenant: str, plan: str, timeout: int)
     wait = _Wait(timeout)
     if answer["status"] in _AWAITED:
         _await_commit(client, answer, wait)
-    _await_plan(client, tenant, plan, wait)
+    _await_plan(tenant, plan, wait)
 
 
 def _await_commit(client: Client, change: Any, wait: _Wait) -> None:
     while awaited := _AWAITED.get(change["status"]):
         giving_up = f"After {wait.timeout} s it still waits for {awaited}. The console goes on with it."
         wait.pause(awaited, change.get("problem", ""), giving_up=giving_up)
-        change = client.get(f"{client.cluster}/proposals/{change['id']}")
+        change = client.get(f"proposals/{change['id']}")
     if change["status"] not in ("committed", "unchanged"):
         raise Failure(f"The change has ended as {change['status']}. {change.get('problem', '')}".strip())
 
 
-def _await_plan(client: Client, tenant: str, plan: str, wait: _Wait) -> None:
+def _await_plan(tenant: str, plan: str, wait: _Wait) -> None:
     giving_up = f"{plan} is committed, but not enforced after {wait.timeout} s. Check what applies git to the cluster."
     while True:
-        state = client.get(f"tenants/{segment(tenant)}/resources")
+        state = Client().get(f"tenants/{segment(tenant)}/resources")
         if state.get("pendingPlan", plan) != plan:
             raise Failure(f"Someone has since moved {tenant} to {state['pendingPlan']}.")
         if "pendingPlan" not in state and tables.plan_of(state) == plan and not state.get("drifted"):

@@ -12,7 +12,8 @@ from typing import Annotated, Any
 import typer
 
 from gentian_console.cli.client import Client, Failure, Login
-from gentian_console.cli.output import Format, Output, show, tell
+from gentian_console.cli.options import Format, Output
+from gentian_console.cli.output import show, tell
 
 
 def login(

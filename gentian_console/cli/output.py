@@ -3,38 +3,18 @@
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from enum import StrEnum
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
 from gentian_console import readable
 from gentian_console.cli.client import Failure
 from gentian_console.cli.cluster_option import Commands
+from gentian_console.cli.options import Format
 from gentian_console.cli.tables import Quantity, monthly
 from gentian_console.names import one_line
 from gentian_console.spreadsheets import to_csv
 
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-    YAML = "yaml"
-    CSV = "csv"
-
-
-Output = Annotated[Format, typer.Option("--output", "-o", help="A table, or a format for scripts.")]
-Tenant = Annotated[str, typer.Option("--tenant", "-t", help="The tenant's name.")]
-File = Annotated[str, typer.Option("--file", "-f", help="JSON or YAML: the fields or a whole manifest. - is stdin.")]
-Reason = Annotated[str, typer.Option(help="Goes into the commit and the log.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Run every check and show the diff, with no commit.")]
-Force = Annotated[bool, typer.Option("--force", help="Go ahead although it does not fit. This is recorded.")]
-
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
-AddOns = Annotated[list[str] | None, typer.Option("--add-on", help="NAME=COUNT, once for each that it is to have.")]
-NoAddOns = Annotated[bool, typer.Option("--no-add-ons", help="Take them all off. By default they stay.")]
-At = Annotated[str, typer.Option(help="Not now, but then: RFC 3339, or a UTC date.")]
-Until = Annotated[str, typer.Option(help="Go back to the present plan then: RFC 3339, or a UTC date.")]
 INCOMPLETE = 3  # the exit status
 
 Table = tuple[Sequence[str], Iterable[Sequence[Any]]]
@@ -70,23 +50,6 @@ def with_column(table: Table, heading: str, cells: Sequence[str]) -> Table:
     if not any(cells):
         return table
     return [*columns, heading], [[*row, cell] for row, cell in zip(rows, cells, strict=True)]
-
-
-def read_counts(entries: Sequence[str], option: str) -> dict[str, int]:
-    counts = {}
-    for entry in entries:
-        name, _, count = entry.partition("=")
-        if (count and not count.isdecimal()) or name in counts:
-            raise typer.BadParameter(f"{entry!r} is not NAME=COUNT, once for each name", param_hint=option)
-        counts[name] = int(count or 1)
-    return counts
-
-
-def chosen_add_ons(entries: list[str] | None, none: bool) -> dict[str, Any]:
-    """The field of a body, which is left out where the tenant is to keep its own."""
-    if entries and none:
-        raise typer.BadParameter("give either --add-on or --no-add-ons")
-    return {"addOns": read_counts(entries or [], "--add-on")} if entries or none else {}
 
 
 def tell(*lines: str, file: Any = None) -> None:

@@ -4,22 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-from gentian_console.cli import tables
+from gentian_console.cli import options, tables
 from gentian_console.cli.client import Client, given, segment
-from gentian_console.cli.output import (
-    AddOns,
-    At,
-    Format,
-    NoAddOns,
-    Output,
-    Tenant,
-    Until,
-    chosen_add_ons,
-    group,
-    show,
-    with_column,
-)
-from gentian_console.cli.waiting import Id
+from gentian_console.cli.options import AddOns, At, Format, Id, NoAddOns, Output, Tenant, Until
+from gentian_console.cli.output import group, show, with_column
 
 app = group("Ask for a plan, and decide requests.", no_args_is_help=True)
 
@@ -41,7 +29,7 @@ def create(
     """Ask the platform team for a plan."""
     body = {
         "plan": plan,
-        **chosen_add_ons(add_on, no_add_ons),
+        **options.chosen_add_ons(add_on, no_add_ons),
         **given(reason=reason, at=at, until=until, dryRun=dry_run),
     }
     answer = Client().call("POST", f"tenants/{segment(tenant)}/requests", body)
@@ -61,11 +49,10 @@ def list_requests(
     output: Output = Format.TABLE,
 ) -> None:
     """The pending requests of all tenants, or one tenant's with their outcomes."""
-    client = Client()
     if tenant:
-        answer = client.get(f"tenants/{segment(tenant)}/requests")
+        answer = Client().get(f"tenants/{segment(tenant)}/requests")
     else:
-        answer = client.get(f"{client.cluster}/requests", status="" if everything else "pending")
+        answer = Client(under_cluster=True).get("requests", status="" if everything else "pending")
     listed = answer["requests"]
     rows = [tables.cells(request, "id", "status", "message", "requestedBy", "reason") for request in listed]
     table = with_column((["id", "status", "request", "by", "reason"], rows), "notes", list(map(_notes, listed)))
@@ -92,8 +79,7 @@ def withdraw(number: Id, tenant: Tenant, output: Output = Format.TABLE) -> None:
 @app.command()
 def approve(number: Id, reason: Answer = "", output: Output = Format.TABLE) -> None:
     """Approve a request: a guarded move in your name."""
-    client = Client()
-    answer = client.call("POST", f"{client.cluster}/requests/{number}/approve", given(reason=reason))
+    answer = Client(under_cluster=True).call("POST", f"requests/{number}/approve", given(reason=reason))
     commit = answer.get("commit") and f"Commit {answer['commit'][:12]}"
     show(output, answer, None, f"Approved. {answer['message']}", commit)
 
@@ -101,6 +87,5 @@ def approve(number: Id, reason: Answer = "", output: Output = Format.TABLE) -> N
 @app.command()
 def decline(number: Id, reason: Answer = "", output: Output = Format.TABLE) -> None:
     """Decline a request."""
-    client = Client()
-    answer = client.call("POST", f"{client.cluster}/requests/{number}/decline", given(reason=reason))
+    answer = Client(under_cluster=True).call("POST", f"requests/{number}/decline", given(reason=reason))
     show(output, answer, None, f"Declined: {answer['message']}")

@@ -7,28 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
-from gentian_console.cli import catalog, tables
+from gentian_console.cli import catalog, options, tables
 from gentian_console.cli.client import Client, given, segment
 from gentian_console.cli.following import follow
-from gentian_console.cli.output import (
-    INCOMPLETE,
-    AddOns,
-    At,
-    DryRun,
-    Force,
-    Format,
-    NoAddOns,
-    Output,
-    Reason,
-    Tenant,
-    Until,
-    chosen_add_ons,
-    group,
-    print_table,
-    show,
-    show_change,
-    with_column,
-)
+from gentian_console.cli.options import AddOns, At, DryRun, Force, Format, NoAddOns, Output, Reason, Tenant, Until
+from gentian_console.cli.output import INCOMPLETE, group, print_table, show, show_change, with_column
 from gentian_console.cli.tables import Quantity
 
 app = group("Plans, ceilings, use and reports.", no_args_is_help=True)
@@ -98,9 +81,9 @@ def set_plan(
     output: Output = Format.TABLE,
 ) -> None:
     """Move a tenant to a plan."""
-    body = {"plan": plan, "force": force, "dryRun": dry_run, **chosen_add_ons(add_on, no_add_ons)}
-    client = Client()
-    answer = client.call("PUT", f"{client.cluster}/{path_of(tenant)}", body | given(at=at, until=until), reason=reason)
+    body = {"plan": plan, "force": force, "dryRun": dry_run, **options.chosen_add_ons(add_on, no_add_ons)}
+    client = Client(under_cluster=True)
+    answer = client.call("PUT", path_of(tenant), body | given(at=at, until=until), reason=reason)
     show_change(output, answer)
     if wait and not dry_run:
         follow(client, answer, tenant=tenant, plan=plan, timeout=timeout)
@@ -120,9 +103,9 @@ def report(
         raise typer.BadParameter("give either --tenant or --all")
     if month and (start or to):
         raise typer.BadParameter("give either --month or --from and --to")
-    client = Client()
     window = _month(month) if month else {"from": start, "to": to}
-    answer = client.get(f"{client.cluster}/resources/report" if everyone else f"{path_of(tenant)}/report", **window)
+    path = "resources/report" if everyone else f"{path_of(tenant)}/report"
+    answer = Client(under_cluster=everyone).get(path, **window)
     reports = answer["tenants"] if everyone else [answer]
     rows = [row for report in reports for row in _report_rows(report)]
     notes = [f"{missing['tenant']} is missing: {missing['reason']}" for missing in answer.get("unavailable", [])]

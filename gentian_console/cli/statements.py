@@ -9,7 +9,8 @@ import typer
 
 from gentian_console.cli import tables
 from gentian_console.cli.client import Client, given, segment
-from gentian_console.cli.output import INCOMPLETE, Format, Output, Tenant, Yes, ask, group, is_asking, show
+from gentian_console.cli.options import Format, Output, Preview, Tenant, Yes
+from gentian_console.cli.output import INCOMPLETE, ask, group, is_asking, show
 
 app = group("Statements, closing and exports.", no_args_is_help=True)
 prices = group("Monthly prices per SKU.", no_args_is_help=True)
@@ -19,32 +20,25 @@ Account = Annotated[str, typer.Option(help="A billing account, in place of a ten
 Why = Annotated[str, typer.Option(help="The tenant reads it on the statement.")]
 
 
-Preview = Annotated[bool, typer.Option("--dry-run", help="Say what would follow, and change nothing.")]
-
-
 class Export(StrEnum):
     CSV = "csv"
     FOCUS = "focus"
     JSON = "json"
 
 
-def _path(client: Client, month: str, tenant: str = "", account: str = "") -> str:
+def _path(month: str, tenant: str = "", account: str = "") -> str:
     if tenant and account:
         raise typer.BadParameter("give either --tenant or --account")
+    path = f"statements/{segment(month)}"
     if account:
-        owner = f"billing-accounts/{segment(account)}"
-    elif tenant:
-        owner = f"tenants/{segment(tenant)}"
-    else:
-        owner = client.cluster
-    return f"{owner}/statements/{segment(month)}"
+        return f"billing-accounts/{segment(account)}/{path}"
+    return f"tenants/{segment(tenant)}/{path}" if tenant else path
 
 
 @app.command("show")
 def show_statements(month: Month, tenant: Tenant = "", account: Account = "", output: Output = Format.TABLE) -> None:
     """A month's statements, or the lines of one. Ends with status 3 if one is held back."""
-    client = Client()
-    answer = client.get(_path(client, month, tenant, account))
+    answer = Client(under_cluster=not (tenant or account)).get(_path(month, tenant, account))
     if tenant or account:
         statements = [answer]
         columns = [*(["tenant"] if account else []), "description", "from", "to", "seconds", "price", "amount"]
@@ -66,8 +60,7 @@ def show_statements(month: Month, tenant: Tenant = "", account: Account = "", ou
 @app.command()
 def due(output: Output = Format.TABLE) -> None:
     """What is still to issue: what closed months hold back, and the next month to close."""
-    client = Client()
-    answer = client.get(f"{client.cluster}/statements")
+    answer = Client(under_cluster=True).get("statements")
     rows = [[*tables.cells(month, "month", "closed", "ready"), ", ".join(month["held"])] for month in answer["due"]]
     show(output, answer, (["month", "closed", "ready", "held back"], rows))
 
@@ -80,12 +73,12 @@ def close(
     output: Output = Format.TABLE,
 ) -> None:
     """Issue every statement that nothing holds back. Ends with status 3 if some still are."""
-    client = Client()
+    client = Client(under_cluster=True)
     if is_asking(yes) and not expected_total:
-        summary = client.get(_path(client, month))
+        summary = client.get(_path(month))
         expected_total = summary["readyTotal"]
         ask(f"This issues statements for {expected_total} {summary['currency']}, which can then never change.")
-    answer = client.call("POST", f"{_path(client, month)}/close", given(expectedTotal=expected_total))
+    answer = client.call("POST", f"{_path(month)}/close", given(expectedTotal=expected_total))
     held = f"Held back: {', '.join(answer['held'])}" if answer["held"] else ""
     show(output, answer, None, f"Closed {answer['month']}. Statements issued: {len(answer['issued'])}.", held)
     if held:
@@ -102,8 +95,7 @@ def _post_previewed(
     output: Format,
 ) -> Any:
     """A dry run ends the command after the preview."""
-    client = Client()
-    path = f"{client.cluster}/{path}"
+    client = Client(under_cluster=True)
     if dry_run or is_asking(yes):
         preview = client.call("POST", path, body | {"dryRun": True})
         if dry_run:
@@ -121,10 +113,9 @@ def export(
     form: Annotated[Export, typer.Option("--format")] = Export.CSV,
 ) -> None:
     """Write a month's lines to standard output. Of a closed month, only those that were issued."""
-    client = Client()
-    sys.stdout.buffer.write(
-        client.send("GET", _path(client, month, tenant, account), query={"format": form.value}).content
-    )
+    client = Client(under_cluster=not (tenant or account))
+    response = client.send("GET", _path(month, tenant, account), query={"format": form.value})
+    sys.stdout.buffer.write(response.content)
 
 
 @app.command()
@@ -157,8 +148,7 @@ def waive(
 @app.command()
 def waivers(output: Output = Format.TABLE) -> None:
     """The standing waivers."""
-    client = Client()
-    answer = client.get(f"{client.cluster}/waivers")
+    answer = Client(under_cluster=True).get("waivers")
     columns = ["id", "tenant", "at", "by", "reason"]
     show(output, answer, (columns, [tables.cells(waiver, *columns) for waiver in answer["waivers"]]))
 
@@ -168,8 +158,7 @@ def end_waiver(
     number: Annotated[int, typer.Argument(metavar="ID")], tenant: Tenant, output: Output = Format.TABLE
 ) -> None:
     """End a standing waiver. The time up to now stays waived."""
-    client = Client()
-    answer = client.call("DELETE", f"{client.cluster}/tenants/{segment(tenant)}/waivers/{number}")
+    answer = Client(under_cluster=True).call("DELETE", f"tenants/{segment(tenant)}/waivers/{number}")
     show(output, answer, None, f"Ended the standing waiver of {tenant}.")
 
 
@@ -197,8 +186,7 @@ def adjust(
 @prices.command("list")
 def list_prices(output: Output = Format.TABLE) -> None:
     """Each SKU's prices, by date."""
-    client = Client()
-    answer = client.get(f"{client.cluster}/prices")
+    answer = Client(under_cluster=True).get("prices")
     rows = [tables.cells(price, "productSku", "validFrom", "amount", "currency", "setBy") for price in answer["prices"]]
     show(output, answer, (["sku", "from", "per month", "currency", "set by"], rows))
 
@@ -212,9 +200,8 @@ def set_price(
     output: Output = Format.TABLE,
 ) -> None:
     """Price a SKU from a date on."""
-    client = Client()
     body = {"productSku": sku, "amount": amount, "validFrom": start, **given(dryRun=dry_run)}
-    answer = client.call("POST", f"{client.cluster}/prices", body)
+    answer = Client(under_cluster=True).call("POST", "prices", body)
     notes = [f"{sku} {'would cost' if dry_run else 'costs'} {tables.monthly(answer)} from {answer['validFrom']}."]
     notes += [f"Warning: {warning}" for warning in answer["warnings"]]
     notes += ["Correction for {tenant}, {month}: {amount}".format_map(line) for line in answer["corrections"]]

@@ -5,24 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from gentian_console.cli import tables
+from gentian_console.cli import options, tables
 from gentian_console.cli.client import Client, given, segment
-from gentian_console.cli.output import (
-    AddOns,
-    DryRun,
-    Force,
-    Format,
-    Output,
-    Reason,
-    Yes,
-    ask,
-    group,
-    is_asking,
-    read_counts,
-    show,
-    show_change,
-    show_diff,
-)
+from gentian_console.cli.options import AddOns, DryRun, Force, Format, Output, Reason, Yes
+from gentian_console.cli.output import ask, group, is_asking, show, show_change, show_diff
 
 app = group("List, add and remove tenants.", no_args_is_help=True)
 
@@ -42,8 +28,7 @@ def list_tenants(output: Output = Format.TABLE) -> None:
             tables.summary(state),
         ]
 
-    client = Client()
-    answer = client.get(f"{client.cluster}/resources")
+    answer = Client(under_cluster=True).get("resources")
     rows = [row(state) for state in answer["tenants"]]
     rows += [[state["tenant"], "", "", "", "", f"unavailable: {state['reason']}"] for state in answer["unavailable"]]
     show(output, answer, (["tenant", "name", "plan", "full", "of", "state"], rows), f"As of {answer['observedAt']}")
@@ -69,11 +54,10 @@ def add(
     if plan and no_plan:
         raise typer.BadParameter("give either --plan or --no-plan")
     body = given(displayName=display_name, namespace=namespace, plan=plan, force=force, dryRun=dry_run)
-    body |= given(sameCustomer=same_customer, addOns=read_counts(add_on or [], "--add-on"))
+    body |= given(sameCustomer=same_customer, addOns=options.read_counts(add_on or [], "--add-on"))
     if no_plan:
         body["plan"] = None
-    client = Client()
-    show_change(output, client.call("PUT", f"{client.cluster}/tenants/{segment(name)}", body, reason=reason))
+    show_change(output, Client(under_cluster=True).call("PUT", f"tenants/{segment(name)}", body, reason=reason))
 
 
 @app.command()
@@ -86,8 +70,8 @@ def remove(
     output: Output = Format.TABLE,
 ) -> None:
     """Remove a tenant. Its namespace and its workloads stay, unless Gentian OS tears them down."""
-    client = Client()
-    path = f"{client.cluster}/tenants/{segment(name)}"
+    client = Client(under_cluster=True)
+    path = f"tenants/{segment(name)}"
     if dry_run or is_asking(yes):
         preview = client.call("DELETE", path, query={"release": release, "dryRun": True})
         if dry_run:
@@ -115,8 +99,7 @@ def _what_is_left(preview: Any) -> Iterator[str]:
 
 def namespaces(output: Output = Format.TABLE) -> None:
     """Namespaces that could be adopted, and the lowest plan that fits each."""
-    client = Client()
-    answer = client.get(f"{client.cluster}/namespaces")
+    answer = Client(under_cluster=True).get("namespaces")
     rows = [
         [
             namespace["name"],

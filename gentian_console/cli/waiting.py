@@ -6,19 +6,17 @@ import typer
 
 from gentian_console.cli import tables
 from gentian_console.cli.client import Client, segment
-from gentian_console.cli.output import Format, Output, Reason, Tenant, group, show
+from gentian_console.cli.options import Format, Id, Output, Reason, Tenant
+from gentian_console.cli.output import group, show
 
 schedules = group("Moves that wait for their time.", no_args_is_help=True)
 proposals = group("Changes that are in a pull request.", no_args_is_help=True)
-
-Id = Annotated[int, typer.Argument(min=1, metavar="ID")]
 
 
 @schedules.command("list")
 def list_schedules(tenant: Tenant = "", output: Output = Format.TABLE) -> None:
     """The scheduled moves, the soonest first."""
-    client = Client()
-    answer = client.get(f"tenants/{segment(tenant)}/schedules" if tenant else f"{client.cluster}/schedules")
+    answer = Client(under_cluster=not tenant).get(f"tenants/{segment(tenant)}/schedules" if tenant else "schedules")
 
     def row(move: Any) -> list[Any]:
         notes = move.get("problem") or ("ends a boost" if move.get("endsBoost") else "")
@@ -37,8 +35,7 @@ def cancel_schedule(number: Id, reason: Reason = "", output: Output = Format.TAB
 @proposals.command("list")
 def list_proposals(output: Output = Format.TABLE) -> None:
     """The changes whose pull request is open."""
-    client = Client()
-    answer = client.get(f"{client.cluster}/proposals")
+    answer = Client(under_cluster=True).get("proposals")
     rows = [tables.cells(change, "id", "message", "by", "url", "problem") for change in answer["proposals"]]
     show(output, answer, (["id", "change", "by", "pull request", "problem"], rows))
 
@@ -50,8 +47,7 @@ def cancel_proposal(number: Id, reason: Reason = "", output: Output = Format.TAB
 
 
 def _cancel(path: str, reason: str, output: Format) -> None:
-    client = Client()
-    answer = client.call("DELETE", f"{client.cluster}/{path}", reason=reason)
+    answer = Client(under_cluster=True).call("DELETE", path, reason=reason)
     show(output, answer, None, f"Cancelled: {answer['message']}")
 
 
@@ -66,8 +62,7 @@ def check(
         notes = "; ".join(causes) or tenant.get("problem") or ("removed" if tenant.get("removed") else "")
         return [*tables.cells(tenant, "tenant", "plan"), "yes" if tenant["fits"] else "no", notes]
 
-    client = Client()
-    answer = client.call("POST", f"{client.cluster}/checks", {"ref": ref})
+    answer = Client(under_cluster=True).call("POST", "checks", {"ref": ref})
     tenants = answer["tenants"]
     notes = [f"Warning: {tenant['tenant']}: {text}" for tenant in tenants for text in tenant.get("warnings", [])]
     verdict = "Every tenant that it changes fits." if answer["fits"] else "It does not fit."

@@ -6,8 +6,8 @@ import typer
 
 from gentian_console.cli import tables
 from gentian_console.cli.client import Client
-from gentian_console.cli.output import Format, Output, Yes, ask, group, is_asking, show
-from gentian_console.cli.waiting import Id
+from gentian_console.cli.options import Format, Id, Output, Yes
+from gentian_console.cli.output import ask, group, is_asking, show
 
 app = group("Webhooks and chats that hear of events.", no_args_is_help=True)
 

@@ -12,7 +12,7 @@ from django.utils.module_loading import import_string
 from gentian_console.cluster_settings import ClusterSettings, all_settings
 from gentian_console.errors import NotFound, Refusal
 from gentian_console.gitops.layout import Layout
-from gentian_console.gitops.repository import Repository, default_repository, repository_of
+from gentian_console.gitops.repository import Repository
 from gentian_console.kube.client import KubernetesClient
 
 DEFAULT_CLUSTER_ID = 1
@@ -84,7 +84,7 @@ def default_cluster() -> ClusterContext:
         id=DEFAULT_CLUSTER_ID,
         name=settings.GENTIAN_CLUSTER,
         mode=Mode[settings.GENTIAN_MODE.upper()],
-        repository=default_repository(),
+        repository=Repository(),
         connect=partial(_connect, settings.CLUSTER_BACKEND),
     )
 
@@ -96,7 +96,7 @@ def further_cluster(own: ClusterSettings) -> ClusterContext:
         id=int(hashlib.sha256(name.encode()).hexdigest()[:12], 16),
         name=name,
         mode=Mode[own.GENTIAN_MODE.upper()],
-        repository=repository_of(own, scope=f"-{name}"),
+        repository=Repository(own),
         connect=partial(_connect, own.CLUSTER_BACKEND, own.KUBECONFIG, own.KUBE_CONTEXT),
     )
 

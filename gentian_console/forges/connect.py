@@ -13,10 +13,10 @@ _FORGES: dict[str, type[Forge]] = {"github": GitHub, "gitlab": GitLab, "gitea": 
 
 
 def forge_of(repository: Repository) -> Forge:
-    if not (repository.forge and repository.forge_url):
+    forge, url = repository.settings.GENTIAN_FORGE, repository.settings.GENTIAN_FORGE_URL
+    if not (forge and url):
         raise ForgeError("Pull requests are open, and GENTIAN_FORGE or GENTIAN_FORGE_URL is no longer set.")
-    project = project_in(repository.url, repository.forge_url)
-    return _FORGES[repository.forge](repository.forge_url, project, credentials.token(repository.settings))
+    return _FORGES[forge](url, project_in(repository.url, url), credentials.token(repository.settings))
 
 
 def project_in(repository_url: str, forge_url: str) -> str:

@@ -3,7 +3,8 @@
 import os
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
@@ -14,11 +15,11 @@ from django.conf import settings
 
 from gentian_console import documents, times
 from gentian_console.documents import Document, Unreadable
-from gentian_console.errors import Refusal
+from gentian_console.errors import BadInput, Refusal
 from gentian_console.gitops import git, signing
 from gentian_console.gitops.commits import CONSOLE_NAME, LOG_FORMAT, Author, Commit, Message, parse_log
 from gentian_console.gitops.layout import Layout
-from gentian_console.gitops.repository import Repository, default_repository
+from gentian_console.gitops.repository import Repository
 from gentian_console.names import join_names, one_line
 
 _RACE = re.compile(
@@ -40,7 +41,7 @@ class Checkout:
     remote: str
     commit: str  # empty while the branch has no commit
     fetched_at: datetime
-    repository: Repository = field(default_factory=default_repository)
+    repository: Repository = field(default_factory=Repository)
     _last_push: tuple[str, str] = field(default=("", ""), init=False)  # the head before and after our own push
     _edited: set[str] = field(default_factory=set, init=False)  # so that git need not look at every other file
 
@@ -88,6 +89,14 @@ class Checkout:
     def unreadable(self, path: str, field: str, cause: str) -> Unreadable:
         """The error for a wrong value in a file that parses, with the value's line."""
         return Unreadable(path, f"{field}: {cause}", documents.line_of(self.read(path), field.split(".")))
+
+    @contextmanager
+    def naming_lines(self, path: str, within: str = "spec.") -> Iterator[None]:
+        """Bad input becomes the file's own error. `within` leads to the fields that are being read."""
+        try:
+            yield
+        except BadInput as error:
+            raise self.unreadable(path, within + error.field, error.cause) from None
 
     def entries(self, folder: str) -> dict[str, str]:
         """What the commit holds in a folder: each name, with the hash of its content."""

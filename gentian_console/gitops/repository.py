@@ -1,6 +1,5 @@
 """One cluster's deployments repository."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from django.conf import settings
@@ -9,16 +8,15 @@ from gentian_console.cluster_settings import ClusterSettings
 from gentian_console.gitops.layout import Layout
 
 
-@dataclass(frozen=True)
 class Repository:
-    url: str  # empty: the embedded repository
-    branch: str
-    layout: Layout
-    scope: str = ""  # ends the names of this cluster's locks and folders. Empty for the default cluster
-    uses_pull_requests: bool = False
-    forge: str = ""
-    forge_url: str = ""
-    settings: ClusterSettings = field(default_factory=ClusterSettings, compare=False)  # for its credentials
+    def __init__(self, own: ClusterSettings | None = None) -> None:
+        """`own` is a further cluster's settings. With none, it is the default cluster's."""
+        self.settings = own or ClusterSettings()
+        self.url = self.settings.GENTIAN_REPO  # empty: the embedded repository
+        self.branch = self.settings.GENTIAN_BRANCH
+        self.uses_pull_requests = self.settings.GENTIAN_GIT_FLOW == "pull-request"
+        self.layout = Layout(self.settings.GENTIAN_CLUSTER)
+        self.scope = f"-{own.GENTIAN_CLUSTER}" if own else ""  # ends the names of this cluster's locks and folders
 
     @property
     def clones_folder(self) -> Path:
@@ -27,20 +25,3 @@ class Repository:
     @property
     def embedded_path(self) -> Path:
         return Path(settings.GENTIAN_DATA_DIR, f"deployments{self.scope}.git")
-
-
-def default_repository() -> Repository:
-    return repository_of(ClusterSettings())
-
-
-def repository_of(own: ClusterSettings, scope: str = "") -> Repository:
-    return Repository(
-        own.GENTIAN_REPO,
-        own.GENTIAN_BRANCH,
-        Layout(own.GENTIAN_CLUSTER),
-        uses_pull_requests=own.GENTIAN_GIT_FLOW == "pull-request",
-        forge=own.GENTIAN_FORGE,
-        forge_url=own.GENTIAN_FORGE_URL,
-        scope=scope,
-        settings=own,
-    )

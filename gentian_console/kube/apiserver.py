@@ -109,14 +109,15 @@ class ApiServer:
             raise ClusterError("The API server's answer has no Date header. Check any proxy in front of it.") from None
 
     def minor_version(self) -> int:
-        version = re.match(r"v1\.([0-9]+)", self._call("GET", "/version").get("gitVersion", ""))
+        version = re.match(r"v1\.([0-9]+)", self._call(_Request("GET", "/version")).get("gitVersion", ""))
         return int(version[1]) if version and version[1] != "0" else NEWEST_MINOR
 
     def api_version_of(self, group: str) -> str:
         try:
-            return str(self._call("GET", f"/apis/{quote(group, safe='')}")["preferredVersion"]["groupVersion"])
+            served = self._call(_Request("GET", f"/apis/{quote(group, safe='')}"))
         except _Missing:
             raise ClusterError(f"The cluster does not serve the API group {group}.") from None
+        return str(served["preferredVersion"]["groupVersion"])
 
     def list(
         self, kind: Kind, namespace: str | None = None, *, labels: str = "", fields: str = ""
@@ -131,7 +132,7 @@ class ApiServer:
 
     def _page(self, kind: Kind, namespace: str | None, query: dict[str, str]) -> Document:
         try:
-            return self._call("GET", kind.path(namespace), query)
+            return self._call(_Request("GET", kind.path(namespace), query))
         except _Missing:
             raise NotServed(kind) from None
 
@@ -188,7 +189,7 @@ class ApiServer:
 
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Document | None:
         try:
-            return self._call("GET", _path(kind, name, namespace))
+            return self._call(_Request("GET", _path(kind, name, namespace)))
         except _Missing as missing:
             # A missing object is named in the answer. A missing CRD is not, and must not read as "deleted".
             if f'"{name}" not found' in str(missing):
@@ -213,24 +214,17 @@ class ApiServer:
     def delete(self, kind: Kind, name: str, namespace: str | None = None, *, uid: str, version: str = "") -> None:
         preconditions = {"uid": uid, "resourceVersion": version or None}
         with suppress(_Missing, Outdated):
-            self._call("DELETE", _path(kind, name, namespace), body={"preconditions": preconditions})
+            self._call(_Request("DELETE", _path(kind, name, namespace), body={"preconditions": preconditions}))
 
     def _write(
         self, method: str, path: str, body: Document, content_type: str = "application/json", **query: str
     ) -> Document:
-        return self._call(method, path, {"fieldManager": FIELD_MANAGER, **query}, body, content_type)
+        return self._call(_Request(method, path, {"fieldManager": FIELD_MANAGER, **query}, body, content_type))
 
-    def _call(
-        self,
-        method: str,
-        path: str,
-        query: dict[str, str] | None = None,
-        body: Document | None = None,
-        content_type: str = "application/json",
-    ) -> Document:
-        with _reaching(method, path, logging.WARNING):
-            response = self._send(_Request(method, path, query, body, content_type))
-            return _answer(method, response.status, response.read())
+    def _call(self, request: _Request) -> Document:
+        with _reaching(request.method, request.path, logging.WARNING):
+            response = self._send(request)
+            return _answer(request.method, response.status, response.read())
 
     def _send(self, request: _Request) -> Any:
         """Asks again while the server says that it is busy, for as long as the deadline allows."""

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Protocol
 
 from gentian_console.documents import Document
 from gentian_console.kube.client import ClusterError, KubernetesClient
@@ -24,24 +23,15 @@ class Actual:
         return format_quantities(self.amounts) if self.amounts else None
 
 
-class ActualSource(Protocol):
+@dataclass(frozen=True)
+class Metrics:
+    pods: dict[str, dict[str, Amounts]]
+    problem: str = ""
+
     def actual(self, namespace: str, running: Collection[str]) -> Actual:
         """What the namespace consumes, if every one of its running pods is measured."""
-
-
-@dataclass(frozen=True)
-class NoSource:
-    reason: str
-
-    def actual(self, namespace: str, running: Collection[str]) -> Actual:
-        return Actual.absent(self.reason)
-
-
-@dataclass(frozen=True)
-class MetricsApi:
-    pods: dict[str, dict[str, Amounts]]
-
-    def actual(self, namespace: str, running: Collection[str]) -> Actual:
+        if self.problem:
+            return Actual.absent(self.problem)
         measured = self.pods.get(namespace, {})
         listed = sum(name in measured for name in running)
         if listed < len(running):
@@ -51,7 +41,7 @@ class MetricsApi:
         return Actual(total(measured.values()), "metrics.k8s.io")
 
 
-def read_metrics(client: KubernetesClient, namespace: str | None) -> ActualSource:
+def read_metrics(client: KubernetesClient, namespace: str | None) -> Metrics:
     pods: dict[str, dict[str, Amounts]] = defaultdict(dict)
     try:
         for pod in client.list(POD_METRICS, namespace):
@@ -59,8 +49,8 @@ def read_metrics(client: KubernetesClient, namespace: str | None) -> ActualSourc
             if len(usage) == 2:
                 pods[pod["metadata"]["namespace"]][pod["metadata"]["name"]] = usage
     except (ClusterError, QuantityError) as error:
-        return NoSource(f"metrics.k8s.io cannot be read. {error}")
-    return MetricsApi(pods)
+        return Metrics({}, f"metrics.k8s.io cannot be read. {error}")
+    return Metrics(pods)
 
 
 def _measured(usage: Document) -> Amounts:

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from gentian_console import documents
 from gentian_console.documents import Document, Unreadable, dig
-from gentian_console.errors import BadInput
 from gentian_console.gitops import kustomization, kustomize, layout
 from gentian_console.gitops.checkout import Checkout
 from gentian_console.gitops.kustomize import NoKustomize, Rendered, RenderError
@@ -142,10 +141,8 @@ def manifest_files(checkout: Checkout, folder: str) -> list[str]:
 
 def read_file(checkout: Checkout, path: str, tenant: str) -> TenantObject:
     manifest = _manifest_in(checkout, path, tenant)
-    try:
+    with checkout.naming_lines(path):
         quotas.ceiling_in(manifest.get("spec"))
-    except BadInput as error:
-        raise checkout.unreadable(path, f"spec.{error.field}", error.cause) from None
     return _as_tenant(manifest)
 
 

@@ -30,18 +30,15 @@ def store(cluster: ClusterContext, checkout: Checkout, *, confirmed: bool = Fals
     # Files are parsed before the transaction, which on SQLite holds up every other write.
     while True:
         before = MirrorState.load(cluster)
-        if not confirmed and _hold_if_rewound(cluster, checkout, before):
+        if not confirmed and hold_if_rewound(cluster, checkout, before):
             return
         if _try_store(cluster, checkout, before, confirmed=confirmed):
             return
 
 
-def hold_if_rewound(cluster: ClusterContext, checkout: Checkout) -> str:
+def hold_if_rewound(cluster: ClusterContext, checkout: Checkout, before: MirrorState | None = None) -> str:
     """Returns why the head is held, or nothing. Call it before editing the clone, which it may fetch again."""
-    return _hold_if_rewound(cluster, checkout, MirrorState.load(cluster))
-
-
-def _hold_if_rewound(cluster: ClusterContext, checkout: Checkout, before: MirrorState) -> str:
+    before = before or MirrorState.load(cluster)
     if not before.commit or checkout.descends_from(before.commit):
         return ""
     clones.update(checkout)  # someone may have stored a newer head since this one was fetched

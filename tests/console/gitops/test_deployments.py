@@ -2,7 +2,6 @@ import os
 import random
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -149,13 +148,14 @@ def test_over_http_the_token_lets_the_console_fetch_and_push(remote, settings):
 
 def test_a_token_that_is_renewed_in_its_file_is_read_anew(remote, settings, tmp_path):
     settings.GENTIAN_GIT_TOKEN_FILE = str(file := tmp_path / "token")
+    settings.GENTIAN_FORGE, settings.GENTIAN_FORGE_URL = "gitea", "x"
     credential = [""]
     with git_server.serving(remote.path, credential) as settings.GENTIAN_REPO:
         for token in ("first", "second"):
             credential[0] = f"git:{token}"
             file.write_text(f"{token}\n")
             assert write(token) == remote.head()
-            assert forge_of(replace(default_cluster().repository, forge="gitea", forge_url="x")).token == token
+            assert forge_of(default_cluster().repository).token == token
         file.unlink()
         with pytest.raises(Refusal, match=r"GENTIAN_GIT_TOKEN_FILE: .*No such file"):
             write()
