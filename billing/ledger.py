@@ -8,20 +8,9 @@ from functools import cache
 from django.conf import settings
 from django.db.models import Max, Min, Q, QuerySet
 
-from billing import settled
+from billing import drafts, settled
 from billing.coverage import SignedWaiver
-from billing.drafts import (
-    AdjustmentLine,
-    EventCause,
-    IssuedMonth,
-    LeftOut,
-    Payer,
-    SkuTotal,
-    StatementDraft,
-    TenantBooks,
-    Terms,
-    draw_up,
-)
+from billing.drafts import IssuedMonth, StatementDraft, TenantBooks, Terms
 from billing.models import Adjustment, Closing, IssuedStatement, Waiver
 from billing.months import Month
 from gentian_console import times
@@ -69,8 +58,8 @@ def unissued_drafts(
     cluster: ClusterContext, month: Month, *, now: datetime | None = None
 ) -> dict[Tenant, StatementDraft]:
     tenants = sorted(unissued_tenants(cluster, month), key=lambda tenant: tenant.name)
-    drafts = load_drafts(cluster, month, tenants, now=now)
-    return {tenant: draft for tenant, draft in drafts.items() if not draft.is_empty}
+    by_tenant = load_drafts(cluster, month, tenants, now=now)
+    return {tenant: draft for tenant, draft in by_tenant.items() if not draft.is_empty}
 
 
 def require_unissued(cluster: ClusterContext, tenant: Tenant, month: Month) -> None:
@@ -88,7 +77,7 @@ def load_drafts(
     cluster: ClusterContext, month: Month, tenants: Sequence[Tenant], *, now: datetime | None = None
 ) -> dict[Tenant, StatementDraft]:
     terms, books = load_books(cluster, month, tenants, now=now)
-    return {tenant: draw_up(books[tenant.pk], terms) for tenant in tenants}
+    return {tenant: drafts.draw_up(books[tenant.pk], terms) for tenant in tenants}
 
 
 def load_books(
@@ -104,6 +93,7 @@ def load_books(
     `whole` is for drafting under other prices, where even a settled tenant may get a correction.
     """
     price_entries, catalog = prices.entries(cluster), stored_catalog(cluster)
+    accounts = BillingAccount.objects.all()
     terms = Terms(
         cluster=cluster.name,
         month=str(month),
@@ -113,9 +103,7 @@ def load_books(
         plan_titles={plan.name: plan.display_name for plan in catalog},
         add_on_titles={name: add_on.display_name for name, add_on in catalog.add_ons.items()},
         billing_start=billing_start(),
-        payers={
-            account.name: Payer(account.display_name, account.cost_center) for account in BillingAccount.objects.all()
-        },
+        payers={account.name: drafts.Payer(account.display_name, account.cost_center) for account in accounts},
     )
     to_correct = []
     if month == first_open_month(cluster):  # corrections go on the next statement
@@ -146,7 +134,7 @@ def _load_records(
         books[pk].record = record
     events = reports.events_of(cluster, tenants, window, "tenant", "number", "commit", "actor")
     for pk, number, commit, actor in events:
-        books[pk].causes[number] = EventCause(commit, actor)
+        books[pk].causes[number] = drafts.EventCause(commit, actor)
 
 
 def _may_begin_earlier(record: Record) -> bool:
@@ -162,7 +150,7 @@ def _load_entries(books: dict[int, TenantBooks], of_tenants: Q, month: Month) ->
     adjustments = Adjustment.objects.filter(of_tenants, month=str(month), currency=settings.GENTIAN_CURRENCY)
     for adjustment in adjustments.order_by("pk"):
         account = books[adjustment.tenant_id].account_at(min(adjustment.at, last_second))
-        line = AdjustmentLine(adjustment.by, adjustment.reason, adjustment.amount, account)
+        line = drafts.AdjustmentLine(adjustment.by, adjustment.reason, adjustment.amount, account)
         books[adjustment.tenant_id].adjustments.append(line)
 
 
@@ -202,7 +190,7 @@ def _load_issued(books: dict[int, TenantBooks], of_tenants: Q) -> None:
         if currency != settings.GENTIAN_CURRENCY or pk not in books:
             continue
         issued_month(pk, month).left_out = [
-            LeftOut(times.from_epoch(start), times.from_epoch(end), *add_on) for start, end, *add_on in left_out
+            drafts.LeftOut(times.from_epoch(start), times.from_epoch(end), *add_on) for start, end, *add_on in left_out
         ]
-        for total in (SkuTotal(*stored) for stored in charged):
+        for total in (drafts.SkuTotal(*stored) for stored in charged):
             issued_month(pk, total.month).billed.append(total)

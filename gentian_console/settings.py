@@ -197,9 +197,9 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "gentian_console.web.middleware.request_id",
-    "gentian_console.web.middleware.probes",
+    "gentian_console.web.middleware.Probes",
     "gentian_console.web.middleware.few_reads_at_once",
-    "gentian_console.web.middleware.trusted_proxy",
+    "gentian_console.web.middleware.TrustedProxy",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "gentian_console.web.addresses.cluster_prefix",
@@ -210,8 +210,8 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "gentian_console.web.middleware.sign_in_whole_page",
-    "gentian_console.web.middleware.body_limit",
+    "gentian_console.web.middleware.SignInWholePage",
+    "gentian_console.web.middleware.BodyLimit",
     "gentian_console.web.failures.RefusalPages",
     "axes.middleware.AxesMiddleware",
 ]

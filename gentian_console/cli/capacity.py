@@ -98,12 +98,8 @@ def size(
     lines += [(label, None, answer[field]) for field, label in _SIZE_SUMS.items() if answer.get(field)]
     rows = [[name, count, *tables.amounts(amounts)] for name, count, amounts in lines]
     others = [tables.extra(amounts) for _, _, amounts in lines]
-    show(
-        output,
-        answer,
-        with_column((["name", "count", *tables.QUOTA_COLUMNS], rows), "other", others),
-        *_size_notes(answer),
-    )
+    table = with_column((["name", "count", *tables.QUOTA_COLUMNS], rows), "other", others)
+    show(output, answer, table, *_size_notes(answer))
     if answer.get("fits") is False:
         raise typer.Exit(1)
 

@@ -40,11 +40,8 @@ def plans(tenant: Tenant, output: Output = Format.TABLE) -> None:
 
     answer = Client().get(f"{path_of(tenant)}/plans")
     table = (["current", "plan", *tables.QUOTA_COLUMNS, "status"], map(row, answer["plans"]))
-    show(
-        output,
-        answer,
-        with_column(table, "other", [tables.extra(plan.get("extraQuotas", {})) for plan in answer["plans"]]),
-    )
+    others = [tables.extra(plan.get("extraQuotas", {})) for plan in answer["plans"]]
+    show(output, answer, with_column(table, "other", others))
 
 
 @app.command("show")

@@ -20,13 +20,8 @@ def list_tenants(output: Output = Format.TABLE) -> None:
     def row(state: Any) -> list[Any]:
         fullest: Any = max(state["quota"], key=lambda meter: meter.get("usedRatio", 0), default={})
         full = [tables.percent(fullest.get("usedRatio")), fullest.get("resource")]
-        return [
-            state["tenant"],
-            state.get("displayName"),
-            tables.plan_with_add_ons(state),
-            *full,
-            tables.summary(state),
-        ]
+        names = tables.cells(state, "tenant", "displayName")
+        return [*names, tables.plan_with_add_ons(state), *full, tables.summary(state)]
 
     answer = Client(under_cluster=True).get("resources")
     rows = [row(state) for state in answer["tenants"]]

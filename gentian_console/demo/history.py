@@ -19,7 +19,6 @@ from gentian_console.kube.quota import Room, tightest
 from gentian_console.resources import PLAN_KEYS
 from tenants.history import extra_samples, samples
 from tenants.history.record_writer import billed_after
-from tenants.history.recorder import BilledState
 from tenants.models import Change, MirrorState, Namespace, NamespaceSample, PlanEvent, Stay, Tenant
 from tenants.observation.snapshot import TenantObservation
 
@@ -35,15 +34,14 @@ def write_past(tenant: SampleTenant, observation: TenantObservation, now: dateti
     level = level_of(tenant, tenant.periods[0].room, 0.25)
     edges = pairwise([*(began(period, now) for period in tenant.periods), now])
     for period, change, (start, end) in zip(tenant.periods, changes, edges, strict=True):
-        billed = BilledState(period.plan, period.sold.sku) if period.plan else BilledState()
         if period.plan:
             stored.last_event = PlanEvent.objects.create(
                 tenant=stored,
                 number=stored.events.count() + 1,
                 occurred_at=start,
                 from_plan=billed_after(stored.last_event).plan,
-                to_plan=billed.plan,
-                product_sku=billed.sku,
+                to_plan=period.plan,
+                product_sku=period.sold.sku,
                 drifted=bool(period.hand_edit),
                 add_ons=[[GPU.name, period.gpus, GPU.sku]] if period.gpus else [],
                 ceiling=format_quantities(period.ceiling),
@@ -52,7 +50,7 @@ def write_past(tenant: SampleTenant, observation: TenantObservation, now: dateti
             )
         goal = observation.committed if end == now else level_of(tenant, period.room, period.fill)
         for used, since, until in _growth(tenant, level, goal, start, end):
-            samples.insert(_rows(stored, tenant, period.ceiling, used, billed, since, until))
+            samples.insert(_rows(stored, period.ceiling, used, since, until))
         _sample_extra_keys(stored, period.ceiling, {GPU_KEY: Decimal(period.gpus)} if period.gpus else {}, start, end)
         level = goal
     stored.uid, stored.confirmed_at, stored.hard = observation.tenant.uid, now, format_quantities(observation.ceiling)
@@ -75,12 +73,12 @@ def _growth(
 
 def top_up() -> None:
     """Fills the time since the demo last ran, as if it had never stopped."""
-    now, sample_tenants = times.now(), {tenant.name: tenant for tenant in SAMPLE_TENANTS}
+    now = times.now()
     for stored in Tenant.objects.named().exclude(uid=""):
         newest = stored.samples.aggregate(slot=Max("slot"))["slot"]
         since = max(times.from_epoch(newest + 1) if newest else now, now - timedelta(days=400))
-        hard, used, billed = parse_all(stored.hard), parse_all(stored.used), billed_after(stored.last_event)
-        samples.insert(_rows(stored, sample_tenants.get(stored.name), hard, used, billed, since, now))
+        hard, used = parse_all(stored.hard), parse_all(stored.used)
+        samples.insert(_rows(stored, hard, used, since, now))
         _sample_extra_keys(stored, hard, used, since, now)
     Tenant.objects.exclude(uid="").update(confirmed_at=now)
     MirrorState.objects.update(recorded_at=now)
@@ -114,15 +112,9 @@ def _sample_extra_keys(stored: Tenant, hard: Amounts, used: Amounts, since: date
         )
 
 
-def _rows(
-    stored: Tenant,
-    tenant: SampleTenant | None,
-    hard: Amounts,
-    used: Amounts,
-    billed: BilledState,
-    since: datetime,
-    until: datetime,
-) -> Iterator[tuple[Any, ...]]:
+def _rows(stored: Tenant, hard: Amounts, used: Amounts, since: datetime, until: datetime) -> Iterator[tuple[Any, ...]]:
+    tenant = next((tenant for tenant in SAMPLE_TENANTS if tenant.name == stored.name), None)
+    billed = billed_after(stored.last_event)
     steady = list(samples.integers({"hard": hard, "used": used, "actual": {}}))[:-2]
     millicores, memory = float(used.get("requests.cpu", 0)) * 1000, float(used.get("requests.memory", 0))
     for slot in _slots(since, until):

@@ -2,5 +2,4 @@
 
 from gentian_console.gitops.checkout import Checkout
 
-# Released names
 Head = Checkout

@@ -1,13 +1,13 @@
 """The one place where a refusal becomes HTTP: JSON under /v1, and a page elsewhere."""
 
 import logging
-from collections.abc import Callable
 from typing import Any
 
 from django.core.exceptions import DisallowedHost, RequestDataTooBig
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
+from django.utils.deprecation import MiddlewareMixin
 from django.utils.translation import gettext as _
 from rest_framework.exceptions import APIException
 
@@ -50,13 +50,7 @@ def api_failure(error: Exception, context: dict[str, Any]) -> HttpResponse | Non
     return respond(context["request"], refusal) if refusal else None
 
 
-class RefusalPages:
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
-        self.get_response = get_response
-
-    def __call__(self, request: HttpRequest) -> HttpResponse:
-        return self.get_response(request)
-
+class RefusalPages(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         return api_failure(error, {"request": request})
 

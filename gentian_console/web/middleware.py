@@ -13,6 +13,7 @@ from django.core.exceptions import RequestDataTooBig
 from django.db import DatabaseError, connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.middleware.common import CommonMiddleware
+from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
@@ -52,11 +53,10 @@ def request_id(handle: Handler) -> Handler:
     return middleware
 
 
-def sign_in_whole_page(handle: Handler) -> Handler:
+class SignInWholePage(MiddlewareMixin):
     """When a session has ended, keeps what was typed, and stops htmx from putting the sign-in form inside the page."""
 
-    def middleware(request: HttpRequest) -> HttpResponse:
-        response = handle(request)
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if response.status_code not in (302, 403) or request.path.startswith("/v1/") or request.user.is_authenticated:
             return response
         if response.status_code == 302:  # and so it has passed the CSRF check
@@ -65,34 +65,25 @@ def sign_in_whole_page(handle: Handler) -> Handler:
             return HttpResponseClientRedirect(redirect_to_login(htmx.current_url_abs_path or "/").url)
         return response
 
-    return middleware
 
-
-def body_limit(handle: Handler) -> Handler:
+class BodyLimit(MiddlewareMixin):
     """For pages. The API checks the token before it reads a body."""
 
-    def middleware(request: HttpRequest) -> HttpResponse:
+    def process_request(self, request: HttpRequest) -> None:
         size = int(request.META.get("CONTENT_LENGTH") or 0)
         if size > MIB and not request.path.startswith("/v1/"):
             limit = max_body_bytes(request.path) if request.user.is_authenticated else MIB
             if size > limit:
                 raise RequestDataTooBig(f"The body is larger than {limit // MIB} MiB.")
-        return handle(request)
-
-    return middleware
 
 
-def probes(handle: Handler) -> Handler:
+class Probes(MiddlewareMixin):
     """Ahead of the host check, since a kubelet calls a pod by its address."""
 
-    def middleware(request: HttpRequest) -> HttpResponse:
+    def process_request(self, request: HttpRequest) -> HttpResponse | None:
         if request.path == "/healthz":
             return JsonResponse({"status": "ok"})
-        if request.path == "/readyz":
-            return _readiness()
-        return handle(request)
-
-    return middleware
+        return _readiness() if request.path == "/readyz" else None
 
 
 def _readiness() -> HttpResponse:
@@ -123,10 +114,10 @@ def few_reads_at_once(handle: Handler) -> Handler:
     return middleware
 
 
-def trusted_proxy(handle: Handler) -> Handler:
+class TrustedProxy(MiddlewareMixin):
     """Takes the client's address and scheme from X-Forwarded-*, only as far as trusted proxies wrote them."""
 
-    def middleware(request: HttpRequest) -> HttpResponse:
+    def process_request(self, request: HttpRequest) -> None:
         meta = request.META
         if f"https://{meta.get('HTTP_HOST', '').lower()}" == settings.GENTIAN_PUBLIC_URL:
             meta["wsgi.url_scheme"] = "https"  # an ingress has ended TLS
@@ -137,9 +128,6 @@ def trusted_proxy(handle: Handler) -> Handler:
             client = next((hop for hop in reversed(hops) if not _is_trusted(hop)), "")
             if _is_address(client):
                 meta["REMOTE_ADDR"] = client
-        return handle(request)
-
-    return middleware
 
 
 def _is_address(text: str) -> bool:

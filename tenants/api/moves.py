@@ -31,17 +31,20 @@ class MoveBody(Input):
     dryRun = Flag(help_text="Runs every check and returns the diff, with no commit.")
 
 
-class MoveAnswer(TypedDict):
-    status: Literal["updated", "unchanged"]
+class _MoveFields(TypedDict):
     tenant: str
     plan: str
     addOns: NotRequired[dict[str, int]]
     previousPlan: str
-    commit: NotRequired[str]
-    forced: NotRequired[bool]
     verified: bool
     warnings: list[str]
     warningCodes: list[str]
+
+
+class MoveAnswer(_MoveFields):
+    status: Literal["updated", "unchanged"]
+    commit: NotRequired[str]
+    forced: NotRequired[bool]
     message: str
 
 
@@ -81,19 +84,12 @@ def forecast_answer(forecast: MoveForecast) -> ForecastAnswer:
     }
 
 
-class PreviewAnswer(TypedDict):
+class PreviewAnswer(_MoveFields):
     status: Literal["preview"]
-    tenant: str
-    plan: str
-    addOns: NotRequired[dict[str, int]]
-    previousPlan: str
     fits: bool
     shortfalls: list[ShortfallAnswer]
     blocked: NotRequired[str]
     blockedBy: NotRequired[str]
-    verified: bool
-    warnings: list[str]
-    warningCodes: list[str]
     lowered: list[LoweredAnswer]
     diff: str
     price: NotRequired[MonthlyPrice]

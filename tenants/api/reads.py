@@ -11,14 +11,6 @@ from plans import prices
 from plans.mirror import stored_notice
 from tenants.api import answers
 from tenants.api.all_states import all_states
-from tenants.api.answers import (
-    ClusterReportAnswer,
-    ClusterStatesAnswer,
-    OffersAnswer,
-    ReportAnswer,
-    StateAnswer,
-    UsageAnswer,
-)
 from tenants.history import reports
 from tenants.history.namespace_samples import namespace_usage
 from tenants.history.usage import tenant_usage
@@ -30,7 +22,7 @@ class UsageQuery(WindowQuery):
 
 
 class TenantState(ConsoleView):
-    @operation("tenant_state", READ_TENANT, {200: StateAnswer})
+    @operation("tenant_state", READ_TENANT, {200: answers.StateAnswer})
     def get(self, request: Request, tenant: str) -> Response:
         """A tenant's plan, ceiling and use."""
         state = tenant_state(self.actor, tenant, cluster=self.cluster)
@@ -42,7 +34,7 @@ class OffersQuery(Input):
 
 
 class TenantPlans(ConsoleView):
-    @operation("tenant_plans", READ_TENANT, {200: OffersAnswer}, query=OffersQuery)
+    @operation("tenant_plans", READ_TENANT, {200: answers.OffersAnswer}, query=OffersQuery)
     def get(self, request: Request, tenant: str) -> Response:
         """The catalog by tier, with what blocks each plan for this tenant."""
         OffersQuery.from_query(request)
@@ -51,7 +43,7 @@ class TenantPlans(ConsoleView):
 
 
 class TenantUsage(ConsoleView):
-    @operation("tenant_usage", READ_TENANT, {200: UsageAnswer}, query=UsageQuery)
+    @operation("tenant_usage", READ_TENANT, {200: answers.UsageAnswer}, query=UsageQuery)
     def get(self, request: Request, tenant: str) -> Response:
         """Samples of a tenant's ceiling and use, with each bucket's peaks."""
         query = UsageQuery.from_query(request)
@@ -59,7 +51,7 @@ class TenantUsage(ConsoleView):
         return Response(answers.usage_answer(usage))
 
 
-class NamespaceUsageAnswer(UsageAnswer):
+class NamespaceUsageAnswer(answers.UsageAnswer):
     namespace: str  # `tenant` holds it too, so that one reader serves both routes
 
 
@@ -73,7 +65,7 @@ class NamespaceUsage(ConsoleView):
 
 
 class TenantReport(ConsoleView):
-    @operation("tenant_report", READ_TENANT, {200: ReportAnswer}, query=WindowQuery)
+    @operation("tenant_report", READ_TENANT, {200: answers.ReportAnswer}, query=WindowQuery)
     def get(self, request: Request, tenant: str) -> Response:
         """A tenant's billed intervals and gaps."""
         window = window_of(WindowQuery.from_query(request))
@@ -81,19 +73,19 @@ class TenantReport(ConsoleView):
 
 
 class ClusterStates(ConsoleView):
-    @operation("cluster_states", READ_PLANS, {200: ClusterStatesAnswer})
+    @operation("cluster_states", READ_PLANS, {200: answers.ClusterStatesAnswer})
     def get(self, request: Request) -> Response:
         """Every tenant's plan, ceiling and use."""
         return Response(all_states(self.actor, self.cluster))
 
 
 class ClusterReport(ConsoleView):
-    @operation("cluster_report", READ_PLANS, {200: ClusterReportAnswer}, query=WindowQuery)
+    @operation("cluster_report", READ_PLANS, {200: answers.ClusterReportAnswer}, query=WindowQuery)
     def get(self, request: Request) -> Response:
         """Every tenant's billed intervals and gaps, those that have left included."""
         window = window_of(WindowQuery.from_query(request))
         recorded, unrecorded = reports.whole_cluster(self.actor, window, self.cluster)
-        answer: ClusterReportAnswer = {
+        answer: answers.ClusterReportAnswer = {
             "from": rfc3339(window.start),
             "to": rfc3339(window.end),
             "tenants": [answers.report_answer(report) for report in recorded],

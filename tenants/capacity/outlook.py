@@ -2,7 +2,6 @@
 
 from tenants.capacity import pool_capacity
 
-# Released names
 Outlook = pool_capacity.CapacityReport
 Saleable = pool_capacity.Saleable
 outlook = pool_capacity.capacity_report

@@ -7,8 +7,6 @@ from gentian_console.gitops.checkout import Checkout
 from tenants.changes import publisher
 from tenants.models import ChangeRequest
 
-# Released names
-
 
 def publish(
     head: Checkout,

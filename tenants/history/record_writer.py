@@ -21,20 +21,7 @@ from plans.add_on import plan_label
 from plans.mirror import stored_catalog
 from tenants.history import recorder
 from tenants.history.intervals import BilledAddOn
-from tenants.history.recorder import (
-    BilledState,
-    CloseStay,
-    Commit,
-    Effect,
-    Event,
-    Gap,
-    GitFacts,
-    Observed,
-    OpenStay,
-    PassFacts,
-    RecordState,
-    Step,
-)
+from tenants.history.recorder import BilledState, Commit, Event, Step
 from tenants.models import RECORDED_COLUMNS, Change, MirrorState, PlanEvent, Stay, Tenant, TenantFolder, UnknownStretch
 from tenants.observation.snapshot import Snapshot, TenantObservation
 
@@ -55,7 +42,7 @@ def is_between_namespaces(tenant: Tenant, observation: TenantObservation) -> boo
 class RecordWriter:
     def __init__(self, cluster: ClusterContext, mirror: MirrorState, now: datetime) -> None:
         self.cluster = cluster
-        self.facts = PassFacts(
+        self.facts = recorder.PassFacts(
             now=now,
             catalog=stored_catalog(cluster),
             watching_since=mirror.watching_since,
@@ -68,7 +55,7 @@ class RecordWriter:
     def decide(self, tenant: Tenant, observation: TenantObservation | None) -> Step:
         """The tenant's row must still hold the previous observation."""
         folder = tenant.git
-        git = GitFacts(
+        git = recorder.GitFacts(
             plan=folder.plan if folder else "",
             add_ons=folder.add_ons if folder else "",
             pending=bool(folder and folder.plan and folder.pending_since),
@@ -124,9 +111,9 @@ def _commit(change: Change, *, has_event: bool = False) -> Commit:
     )
 
 
-def _record_state(tenant: Tenant) -> RecordState:
+def _record_state(tenant: Tenant) -> recorder.RecordState:
     last = tenant.last_event
-    return RecordState(
+    return recorder.RecordState(
         **{name: getattr(tenant, name) for name in _STATE_FIELDS},
         last_event=Event(last.number, last.occurred_at, billed_after(last), last.ceiling) if last else None,
         ceiling=tenant.hard,
@@ -134,8 +121,8 @@ def _record_state(tenant: Tenant) -> RecordState:
     )
 
 
-def _observed(tenant: Tenant, observation: TenantObservation) -> Observed:
-    return Observed(
+def _observed(tenant: Tenant, observation: TenantObservation) -> recorder.Observed:
+    return recorder.Observed(
         uid=observation.tenant.uid,
         created_at=observation.tenant.created_at,
         deleted_at=observation.tenant.deleted_at,
@@ -161,13 +148,13 @@ def store(tenant: Tenant, step: Step) -> None:
         tenant.save(update_fields=RECORDED_COLUMNS)
 
 
-def _store_effect(tenant: Tenant, effect: Effect) -> None:
+def _store_effect(tenant: Tenant, effect: recorder.Effect) -> None:
     match effect:
-        case OpenStay(start, watched_from):
+        case recorder.OpenStay(start, watched_from):
             tenant.stays.create(start=start, watched_from=watched_from)
-        case CloseStay(end):
+        case recorder.CloseStay(end):
             tenant.stays.filter(end=None).update(end=end, start=Least("start", Value(end)))
-        case Gap(start, end):
+        case recorder.Gap(start, end):
             tenant.unknown_stretches.create(start=start, end=end)
         case Event():
             is_first_sight = not (tenant.last_event or effect.cause)

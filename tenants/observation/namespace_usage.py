@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from decimal import Decimal
 from functools import partial
 
@@ -205,44 +205,37 @@ class NamespaceUsage:
 
 
 def add_up(
-    client: KubernetesClient,
-    usages: Mapping[str, NamespaceUsage],
-    *,
-    scope: str | None,
-    now: datetime,
-    pool: PoolUsage | None = None,
+    client: KubernetesClient, usages: Mapping[str, NamespaceUsage], *, scope: str | None, pool: PoolUsage | None
 ) -> None:
     """One list call per kind, however many namespaces there are."""
 
-    def feed(kind: Kind, add: Callable[[NamespaceUsage | None, Document], None], **selectors: str) -> None:
+    def feed(kind: Kind, add: Callable[[NamespaceUsage, Document], None], **selectors: str) -> None:
         for raw in client.list(kind, scope, **selectors):
-            usage = usages.get(raw["metadata"]["namespace"])
-            with _noting_problem(usage, workloads.title(kind, raw)):
-                add(usage, raw)
+            if usage := usages.get(raw["metadata"]["namespace"]):
+                with _noting_problem(usage, workloads.title(kind, raw)):
+                    add(usage, raw)
 
-    def add_pod(usage: NamespaceUsage | None, pod: Document) -> None:
-        if pods.counts(pod, now):
-            claim = pods.pod_claim(pod)
-            if pool:
-                pool.add_pod(pod, claim)
-            if usage:
-                usage.add_pod(pod, claim)
-
-    def if_wanted(add: Callable[..., None]) -> Callable[[NamespaceUsage | None, Document], None]:
-        return lambda usage, raw: add(usage, raw) if usage else None
-
-    feed(POD, add_pod)
+    now = times.now()
+    for pod in client.list(POD, scope):
+        usage = usages.get(pod["metadata"]["namespace"])
+        with _noting_problem(usage, workloads.title(POD, pod)):
+            if pods.counts(pod, now):
+                claim = pods.pod_claim(pod)
+                if pool:
+                    pool.add_pod(pod, claim)
+                if usage:
+                    usage.add_pod(pod, claim)
     if pool:
         pool.complete = True
-    feed(CLAIM, if_wanted(NamespaceUsage.add_claim))
+    feed(CLAIM, NamespaceUsage.add_claim)
     with suppress(Rejected):  # events only explain, so an account that may not list them still has its guard
-        feed(EVENT, if_wanted(NamespaceUsage.add_event), fields=FAILED_CREATES)
+        feed(EVENT, NamespaceUsage.add_event, fields=FAILED_CREATES)
     for kind in WORKLOADS:
-        feed(kind, if_wanted(partial(NamespaceUsage.add_workload, kind=kind)))
+        feed(kind, partial(NamespaceUsage.add_workload, kind=kind))
     with suppress(Rejected):  # the first release's role has no right to them. `doctor` says so
         for kind in REPLICATORS:
             # A Deployment's are many, and say nothing that it does not.
-            feed(kind, if_wanted(partial(NamespaceUsage.add_workload, kind=kind)), labels="!pod-template-hash")
+            feed(kind, partial(NamespaceUsage.add_workload, kind=kind), labels="!pod-template-hash")
     for usage in usages.values():
         with _noting_problem(usage, "A workload"):
             usage.finish()

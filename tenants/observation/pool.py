@@ -26,10 +26,6 @@ class PoolUsage:
     claimed: dict[str, Amounts] = field(default_factory=dict)
     daemons: dict[str, list[tuple[str, Amounts]]] = field(default_factory=dict)  # each pod's node, and its claim
 
-    @classmethod
-    def begin(cls, cluster: ClusterContext, tenants_namespaces: frozenset[str]) -> "PoolUsage":
-        return cls(read_nodes(cluster), tenants_namespaces)
-
     def add_pod(self, pod: Document, claim: Amounts) -> None:
         node, namespace = pod["spec"].get("nodeName"), pod["metadata"]["namespace"]
         if node not in self.nodes:

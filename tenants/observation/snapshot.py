@@ -22,7 +22,7 @@ from tenants.observation import hibernation, namespace_usage, namespaces
 from tenants.observation.namespace_usage import NamespaceUsage
 from tenants.observation.owned import QUOTA_NAME
 from tenants.observation.policies import policies_of, read_limit_ranges
-from tenants.observation.pool import PoolUsage
+from tenants.observation.pool import PoolUsage, read_nodes
 
 METRICS_OFF = Actual.absent("live metrics are turned off (GENTIAN_METRICS)")
 
@@ -99,6 +99,9 @@ class TenantObservation:
         )
 
 
+_ByNamespace = dict[str, TenantObservation]
+
+
 @dataclass(frozen=True)
 class Snapshot:
     taken_at: datetime
@@ -139,7 +142,7 @@ def take(cluster: ClusterContext, only: str | None = None, *, with_usage: bool =
 def begin_pool(cluster: ClusterContext, tenants: list[TenantObject]) -> tuple[PoolUsage | None, str]:
     """The nodes, or why they cannot be read."""
     try:
-        return PoolUsage.begin(cluster, frozenset(tenant.namespace for tenant in tenants)), ""
+        return PoolUsage(read_nodes(cluster), frozenset(tenant.namespace for tenant in tenants)), ""
     except (Rejected, QuantityError) as error:
         return None, str(error)
 
@@ -153,7 +156,7 @@ def observe_tenant(cluster: ClusterContext, tenant: TenantObject, *, with_usage:
         readable = {tenant.namespace: observation}
         _read_quotas(cluster.client, readable, tenant.namespace)
         if with_usage:
-            _read_usage(cluster, readable, tenant.namespace)
+            _read_usage(cluster, readable, tenant.namespace, pool=None)
     return observation
 
 
@@ -163,7 +166,7 @@ def observe_unassigned(cluster: ClusterContext, name: str) -> TenantObservation 
     observation = next(_unassigned(cluster, {name: raw} if raw else {}, taken=()), None)
     if observation:
         _read_quotas(cluster.client, {name: observation}, name)
-        _read_usage(cluster, {name: observation}, name)
+        _read_usage(cluster, {name: observation}, name, pool=None)
     return observation
 
 
@@ -177,9 +180,8 @@ def observe_all(
     for tenant in tenants:
         raw = existing.get(tenant.namespace)
         holder = namespaces.label_of(raw) or claims[tenant.namespace]
-        observations.append(
-            TenantObservation(tenant, namespaces.refusal(cluster, tenant.name, tenant.namespace, holder), raw)
-        )
+        refusal = namespaces.refusal(cluster, tenant.name, tenant.namespace, holder)
+        observations.append(TenantObservation(tenant, refusal, raw))
     if with_usage:
         side_namespaces = namespaces.side_namespaces(existing, [tenant.name for tenant in tenants])
         observations += _unassigned(cluster, existing, taken=claims | side_namespaces)
@@ -221,7 +223,7 @@ def by_namespace(client: KubernetesClient, kind: Kind, scope: str | None) -> dic
     return objects
 
 
-def _read_quotas(client: KubernetesClient, observations: dict[str, TenantObservation], scope: str | None) -> None:
+def _read_quotas(client: KubernetesClient, observations: _ByNamespace, scope: str | None) -> None:
     quotas = by_namespace(client, QUOTA, scope)
     read_at = times.now()
     for namespace, observation in observations.items():
@@ -244,12 +246,7 @@ def _add_quota(observation: TenantObservation, raw: Document) -> None:
         observation.other_quotas.append(quota)
 
 
-def _read_usage(
-    cluster: ClusterContext,
-    observations: dict[str, TenantObservation],
-    scope: str | None,
-    pool: PoolUsage | None = None,
-) -> None:
+def _read_usage(cluster: ClusterContext, observations: _ByNamespace, scope: str | None, pool: PoolUsage | None) -> None:
     try:
         _add_up_workloads(cluster, observations, scope, pool)
     except ClusterError as error:
@@ -267,7 +264,7 @@ def _read_usage(
 
 
 def _add_up_workloads(
-    cluster: ClusterContext, observations: dict[str, TenantObservation], scope: str | None, pool: PoolUsage | None
+    cluster: ClusterContext, observations: _ByNamespace, scope: str | None, pool: PoolUsage | None
 ) -> None:
     raw_ranges = by_namespace(cluster.client, LIMIT_RANGE, scope)
     minor = cluster.client.minor_version()
@@ -281,7 +278,7 @@ def _add_up_workloads(
             usages[namespace] = NamespaceUsage(limit_ranges, policies_of(limit_ranges, minor), quotas, asleep=asleep)
         except QuantityError as error:
             seen.use_problem = f"A LimitRange holds a value that cannot be read: {error}."
-    namespace_usage.add_up(cluster.client, usages, scope=scope, now=times.now(), pool=pool)
+    namespace_usage.add_up(cluster.client, usages, scope=scope, pool=pool)
     for namespace, usage in usages.items():
         seen = observations[namespace]
         seen.use_problem = usage.problem or seen.quota_problem
