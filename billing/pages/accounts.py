@@ -15,13 +15,12 @@ from billing.months import Month
 from billing.pages.months import begun, neighbours
 from gentian_console import documents, readable
 from gentian_console.access.actors import Actor
-from gentian_console.access.decisions import require
 from gentian_console.access.rights import ASSIGN_ACCOUNT, REMOVE_ACCOUNT, SET_ACCOUNT
 from gentian_console.clusters.context import ClusterContext, configured_clusters
 from gentian_console.errors import BadInput, EditedMeanwhile
 from gentian_console.resources import RESERVED_KEYS, STORAGE
 from gentian_console.web.forms import Done, WriteForm, optional_time_field
-from gentian_console.web.pages import page, show
+from gentian_console.web.pages import page, page_needing, show
 from gentian_console.web.questions import Question, ask_first
 from plans import prices
 from tenants.accounts import accounts_now
@@ -90,9 +89,8 @@ class AccountForm(WriteForm):
         return accounts.read_account(given["name"], given | {"emails": re.findall(r"[^\s,;]+", given["emails"])})
 
 
-@page
+@page_needing(SET_ACCOUNT)
 def edit_account(request: HttpRequest, actor: Actor, cluster: ClusterContext, name: str = "") -> HttpResponse:
-    require(actor, SET_ACCOUNT, cluster=cluster)
     present = accounts.find_account(actor, name) if name else None
     form = AccountForm(request, present)
 
@@ -112,9 +110,8 @@ def edit_account(request: HttpRequest, actor: Actor, cluster: ClusterContext, na
     return show(request, "billing/edit_account.html", context, status=form.status)
 
 
-@page
+@page_needing(REMOVE_ACCOUNT)
 def remove_account(request: HttpRequest, actor: Actor, cluster: ClusterContext, name: str) -> HttpResponse:
-    require(actor, REMOVE_ACCOUNT, cluster=cluster)
 
     def remove(actor: Actor) -> Done:
         accounts.remove_account(actor, name)
@@ -136,9 +133,8 @@ class AssignmentForm(WriteForm):
         self.fields["from"] = optional_time_field(_("From"), _("In UTC. Left empty, from now."))
 
 
-@page
+@page_needing(ASSIGN_ACCOUNT)
 def assign(request: HttpRequest, actor: Actor, cluster: ClusterContext, tenant: str) -> HttpResponse:
-    require(actor, ASSIGN_ACCOUNT, tenant, cluster=cluster)
     row = find_tenant(actor, tenant, cluster=cluster)
     form = AssignmentForm(request, accounts.readable_accounts(actor), accounts_now(cluster).get(row.pk))
 

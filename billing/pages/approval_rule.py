@@ -7,17 +7,15 @@ from django.utils.translation import gettext as _
 
 from billing import approval_rule
 from gentian_console.access.actors import Actor
-from gentian_console.access.decisions import require
 from gentian_console.access.rights import SET_RULE
 from gentian_console.clusters.context import ClusterContext
 from gentian_console.web.forms import Done, WriteForm
-from gentian_console.web.pages import page, show
+from gentian_console.web.pages import page_needing, show
 from plans.mirror import stored_catalog
 
 
-@page
+@page_needing(SET_RULE)
 def edit_rule(request: HttpRequest, actor: Actor, cluster: ClusterContext) -> HttpResponse:
-    require(actor, SET_RULE, cluster=cluster)
     rule = approval_rule.read_rule(actor, cluster=cluster)
     tiers = {rule.max_tier: _("Up to tier %d") % rule.max_tier} if rule else {}
     for plan in stored_catalog(cluster):

@@ -13,11 +13,10 @@ from billing.answers import Statement
 from billing.months import Month
 from billing.waivers import WaiverPreview
 from gentian_console.access.actors import Actor
-from gentian_console.access.decisions import require
 from gentian_console.access.rights import ADJUST, END_WAIVER, WAIVE
 from gentian_console.clusters.context import ClusterContext
 from gentian_console.web.forms import Done, WriteForm, optional_time_field
-from gentian_console.web.pages import page, show
+from gentian_console.web.pages import page_needing, show
 from gentian_console.web.questions import Question, ask_first
 from plans import money
 
@@ -57,9 +56,8 @@ class WaiverForm(EntryForm):
         }
 
 
-@page
+@page_needing(WAIVE)
 def waive(request: HttpRequest, actor: Actor, cluster: ClusterContext, tenant: str, month: str) -> HttpResponse:
-    require(actor, WAIVE, tenant, cluster=cluster)
     chosen = Month.parse(month)
     statement = statements.tenant_statement(actor, tenant, chosen, cluster=cluster)
     form = WaiverForm(request, statement)
@@ -80,9 +78,8 @@ def waive(request: HttpRequest, actor: Actor, cluster: ClusterContext, tenant: s
     return show(request, "billing/waive.html", context, status=form.status)
 
 
-@page
+@page_needing(END_WAIVER)
 def end_waiver(request: HttpRequest, actor: Actor, cluster: ClusterContext, tenant: str, number: int) -> HttpResponse:
-    require(actor, END_WAIVER, tenant, cluster=cluster)
 
     def end(actor: Actor) -> Done:
         waivers.end_waiver(actor, tenant, number, cluster=cluster)
@@ -100,9 +97,8 @@ class AdjustmentForm(EntryForm):
     amount = forms.CharField(label=_("Amount"), help_text=_("Negative for a credit."))
 
 
-@page
+@page_needing(ADJUST)
 def adjust(request: HttpRequest, actor: Actor, cluster: ClusterContext, tenant: str, month: str) -> HttpResponse:
-    require(actor, ADJUST, tenant, cluster=cluster)
     chosen = Month.parse(month)
     form = AdjustmentForm(request)
 

@@ -1,7 +1,7 @@
 """What every page needs: who is reading, and the frame around it."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 from django.conf import settings
@@ -14,6 +14,7 @@ from django.utils.translation.trans_real import parse_accept_lang_header
 
 from gentian_console.access import rights
 from gentian_console.access.actors import Actor, actor_for
+from gentian_console.access.decisions import require
 from gentian_console.access.models import User
 from gentian_console.clusters.context import ClusterContext, Mode, configured_clusters, default_cluster, has_several
 from gentian_console.errors import Unauthenticated
@@ -21,6 +22,8 @@ from gentian_console.web import addresses
 from gentian_console.web.middleware import request_id_of
 
 PAGE_SIZE = 50
+
+View = Callable[..., HttpResponse]
 
 
 def actor_of(request: HttpRequest) -> Actor | None:
@@ -57,20 +60,27 @@ def clusters_of(request: HttpRequest) -> list[ClusterContext]:
     return (actor.clusters(rights.READ_CLUSTER) if actor else []) or [default_cluster()]
 
 
-def page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+def page(view: View, needs: rights.Action | None = None) -> View:
     """Calls the view with the actor and the cluster, or sends a stranger to sign in."""
 
     @wraps(view)
     def of_one(request: HttpRequest, actor: Actor, clusters: list[ClusterContext], **names: Any) -> HttpResponse:
         if addresses.is_for_all_clusters(request):
             return redirect(clusters[0].address + request.get_full_path_info())
+        if needs:
+            require(actor, needs, names.get("tenant", ""), cluster=clusters[0])
         return view(request, actor, clusters[0], **names)
 
     return page_of_clusters(of_one)
 
 
-def page_of_clusters(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """The same for a page that shows one cluster or all. Its view gets a list."""
+def page_needing(action: rights.Action) -> Callable[[View], View]:
+    """The same for a page that writes. Whoever lacks the right is refused before its form is shown or read."""
+    return partial(page, needs=action)
+
+
+def page_of_clusters(view: View) -> View:
+    """Like `page`, for one that shows one cluster or all. Its view gets a list."""
 
     @wraps(view)
     def signed_in(request: HttpRequest, **names: Any) -> HttpResponse:

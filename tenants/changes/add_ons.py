@@ -16,7 +16,6 @@ from tenants.changes import executor, guard
 from tenants.changes.guard import Verdict
 from tenants.changes.intent import CatalogIntent, Draft
 from tenants.changes.live_catalog import LiveCatalog
-from tenants.files import folders, patches
 
 
 @dataclass(frozen=True)
@@ -92,17 +91,14 @@ class SetAddOn(CatalogIntent[AddOnEdit]):
             guard.require_crd_keeps(cluster, TENANT, add_on.amounts)
             choices = {name: live.choice_under(after, name, choice.plan, asked_by) for name, choice in holders.items()}
         files.write_add_on(checkout, add_on)
-        patched = patches.apply_plans(checkout, choices)
-        moved = [name for name in choices if patched[name].changes_git]
+        new_ceilings = live.patch(choices, guarded=choices)
         edit = AddOnEdit(
             add_on, changed=True, previous=old, repriced=list(holders) if old and old.sku != add_on.sku else []
         )
         return Draft(
             edit,
             f"{'Change' if old else 'Add'} the add-on {self.name}",
-            new_ceilings=[
-                (patched[name].rendered or folders.own_tenant(checkout, name), choices[name][0]) for name in moved
-            ],
+            new_ceilings=new_ceilings,
             summary=edit.summary,
             skus=[add_on.sku, old.sku if old else ""],
             sold_before=[old] if old else [],

@@ -17,7 +17,6 @@ from tenants.changes import executor, guard
 from tenants.changes.guard import Verdict
 from tenants.changes.intent import CatalogIntent, Draft
 from tenants.changes.live_catalog import LiveCatalog
-from tenants.files import folders, patches
 
 
 @dataclass(frozen=True)
@@ -115,8 +114,7 @@ class SetPlan(CatalogIntent[PlanEdit]):
         choices = {name: live.choice_under(after, name, plan.name, asked_by) for name in members}
         choices |= dict.fromkeys(newly_billed, (plan, asked_by))
         choices |= {name: (after.find(switching[name]), asked_by) for name in pinned}
-        patched = patches.apply_plans(checkout, choices)
-        moved = [name for name in members if patched[name].changes_git]
+        new_ceilings = live.patch(choices, guarded=members)
         edit = PlanEdit(plan, changed=True, newly_billed=newly_billed, pinned=pinned, repriced=repriced, previous=old)
         return Draft(
             edit,
@@ -126,9 +124,7 @@ class SetPlan(CatalogIntent[PlanEdit]):
             sold_before=[old] if old else [],
             sold_after=[plan],
             shown=repriced,
-            new_ceilings=[
-                (patched[name].rendered or folders.own_tenant(checkout, name), choices[name][0]) for name in moved
-            ],
+            new_ceilings=new_ceilings,
             unconfirmed=self._starts_billing(newly_billed),
         )
 

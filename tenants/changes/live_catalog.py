@@ -1,6 +1,6 @@
 """The catalog at git's head, and who is on which plan. The cluster is asked only if that matters."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from plans.catalog import Catalog
 from plans.plan import Plan
 from tenants.files import folders, patches
 from tenants.files.patches import PlanChoice
+from tenants.manifest import TenantObject
 from tenants.models import Tenant
 from tenants.observation import snapshot
 from tenants.observation.snapshot import TenantObservation
@@ -51,6 +52,12 @@ class LiveCatalog:
         if cause := composed.unlimited_add_ons():
             raise Refusal(f"{tenant}: {cause}", code="unlimited")
         return composed, chosen.set_by or asked_by
+
+    def patch(self, choices: dict[str, tuple[Plan, str]], *, guarded: Iterable[str]) -> list[tuple[TenantObject, Plan]]:
+        """Puts the tenants on their plans. Returns the new ceilings among the `guarded` ones."""
+        patched = patches.apply_plans(self.checkout, choices)
+        moved = [name for name in guarded if patched[name].changes_git]
+        return [(patched[name].rendered or folders.own_tenant(self.checkout, name), choices[name][0]) for name in moved]
 
     def holders_of(self, add_on: str) -> dict[str, PlanChoice]:
         return {name: choice for name, choice in sorted(self._choices.items()) if add_on in counts_in(choice.add_ons)}

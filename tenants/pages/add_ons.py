@@ -10,12 +10,11 @@ from django.utils.translation import gettext_lazy as _
 
 from gentian_console import documents
 from gentian_console.access.actors import Actor
-from gentian_console.access.decisions import require
 from gentian_console.access.rights import REMOVE_ADD_ON, SET_ADD_ON
 from gentian_console.clusters.context import ClusterContext
 from gentian_console.errors import BadInput, EditedMeanwhile
 from gentian_console.web.forms import Done
-from gentian_console.web.pages import page, show
+from gentian_console.web.pages import page_needing, show
 from gentian_console.web.questions import Question, ask_first
 from plans import add_on as add_on_rules
 from plans.mirror import stored_catalog
@@ -30,9 +29,8 @@ class AddOnForm(QuotasForm):
     retired = forms.BooleanField(label=_("Retired: its tenants keep it, and nobody gets more"), required=False)
 
 
-@page
+@page_needing(SET_ADD_ON)
 def edit_add_on(request: HttpRequest, actor: Actor, cluster: ClusterContext, name: str = "") -> HttpResponse:
-    require(actor, SET_ADD_ON, cluster=cluster)
     stored = stored_catalog(cluster)
     present = stored.add_ons.get(name) if name in stored.add_on_problems or not name else stored.find_add_on(name)
     form = AddOnForm(request, name, present.spec() if present else None)
@@ -62,9 +60,8 @@ def edit_add_on(request: HttpRequest, actor: Actor, cluster: ClusterContext, nam
     return show(request, "plans/edit_add_on.html", context, status=form.status)
 
 
-@page
+@page_needing(REMOVE_ADD_ON)
 def remove_add_on(request: HttpRequest, actor: Actor, cluster: ClusterContext, name: str) -> HttpResponse:
-    require(actor, REMOVE_ADD_ON, cluster=cluster)
 
     def remove(actor: Actor) -> Done:
         add_ons.remove_add_on(actor, name, cluster=cluster)

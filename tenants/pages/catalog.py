@@ -12,14 +12,13 @@ from django.utils.translation import gettext_lazy as _
 
 from gentian_console import documents, formatting
 from gentian_console.access.actors import Actor
-from gentian_console.access.decisions import require
 from gentian_console.access.rights import REMOVE_PLAN, SET_PLAN
 from gentian_console.clusters.context import ClusterContext
 from gentian_console.documents import Document, version_of
 from gentian_console.errors import BadInput, EditedMeanwhile
 from gentian_console.resources import PLAN_RESOURCES, RESOURCES, in_reading_order
 from gentian_console.web.forms import ChangeForm, Done
-from gentian_console.web.pages import page, show
+from gentian_console.web.pages import page, page_needing, show
 from plans import plan as plan_rules
 from plans.mirror import stored_catalog
 from plans.plan import Plan
@@ -98,9 +97,8 @@ class PlanForm(QuotasForm):
         return plan_rules.read_input(self.document(plan_rules.SPEC_FIELDS))
 
 
-@page
+@page_needing(SET_PLAN)
 def edit_plan(request: HttpRequest, actor: Actor, cluster: ClusterContext, name: str = "") -> HttpResponse:
-    require(actor, SET_PLAN, cluster=cluster)
     stored = stored_catalog(cluster)
     present = stored.get(name) if name in stored.problems or not name else stored.find(name)
     form = PlanForm(request, name, present.spec() if present else None)
@@ -132,9 +130,8 @@ def edit_plan(request: HttpRequest, actor: Actor, cluster: ClusterContext, name:
     return show(request, "plans/edit.html", context, status=form.status)
 
 
-@page
+@page_needing(REMOVE_PLAN)
 def remove_plan(request: HttpRequest, actor: Actor, cluster: ClusterContext, name: str) -> HttpResponse:
-    require(actor, REMOVE_PLAN, cluster=cluster)
     form = ChangeForm(request)
 
     def commit(actor: Actor) -> Done:

@@ -8,12 +8,11 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from gentian_console.access.actors import Actor
-from gentian_console.access.decisions import require
 from gentian_console.access.rights import ADD_TENANT, REMOVE_TENANT
 from gentian_console.clusters.context import ClusterContext
 from gentian_console.errors import BadInput
 from gentian_console.web.forms import ChangeForm, Done
-from gentian_console.web.pages import page, show
+from gentian_console.web.pages import page_needing, show
 from plans.add_on import counts_in
 from plans.catalog import Catalog
 from plans.mirror import plans_to_offer
@@ -58,9 +57,8 @@ class AddForm(moving.GuardedForm):
         )
 
 
-@page
+@page_needing(ADD_TENANT)
 def add_tenant(request: HttpRequest, actor: Actor, cluster: ClusterContext) -> HttpResponse:
-    require(actor, ADD_TENANT, cluster=cluster)
     form = AddForm(request, plans_to_offer(cluster))
 
     def commit(actor: Actor) -> Done:
@@ -86,9 +84,8 @@ class RemoveForm(ChangeForm):
     confirmation_fields = ("reason", "name", "release")
 
 
-@page
+@page_needing(REMOVE_TENANT)
 def remove_tenant(request: HttpRequest, actor: Actor, cluster: ClusterContext, tenant: str) -> HttpResponse:
-    require(actor, REMOVE_TENANT, tenant, cluster=cluster)
     form = RemoveForm(request)
 
     def commit(actor: Actor) -> Done:

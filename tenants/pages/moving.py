@@ -9,12 +9,11 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from gentian_console.access.actors import Actor
-from gentian_console.access.decisions import require
 from gentian_console.access.rights import MOVE
 from gentian_console.clusters.context import ClusterContext
 from gentian_console.resources import RESERVED_KEYS, STORAGE
 from gentian_console.web.forms import ChangeForm, Done, optional_time_field
-from gentian_console.web.pages import page, show
+from gentian_console.web.pages import page_needing, show
 from plans.catalog import Catalog
 from tenants.changes import moves, schedules
 from tenants.changes.moves import Move
@@ -91,9 +90,8 @@ def _confirm_label(preview: Move | None, cluster: ClusterContext) -> Any:
     return _("Propose the move") if cluster.repository.uses_pull_requests else _("Commit the move")
 
 
-@page
+@page_needing(MOVE)
 def move(request: HttpRequest, actor: Actor, cluster: ClusterContext, tenant: str) -> HttpResponse:
-    require(actor, MOVE, tenant, cluster=cluster)
     state = tenant_state(actor, tenant, cluster=cluster)
     form = MoveForm(request)
     form.offer_add_ons(state.catalog, state.target_add_ons)

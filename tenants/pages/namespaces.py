@@ -9,7 +9,6 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from gentian_console.access.actors import Actor
-from gentian_console.access.decisions import require
 from gentian_console.access.rights import ADOPT
 from gentian_console.clusters.context import ClusterContext
 from gentian_console.errors import BadInput, Refusal, Unavailable
@@ -17,7 +16,7 @@ from gentian_console.kube.selectors import parse_selector
 from gentian_console.resources import PODS, RESERVED_KEYS, STORAGE
 from gentian_console.times import Window
 from gentian_console.web.forms import Done
-from gentian_console.web.pages import page, show
+from gentian_console.web.pages import page, page_needing, show
 from plans import prices
 from plans.catalog import Catalog
 from plans.mirror import plans_to_offer
@@ -95,9 +94,8 @@ class AdoptionForm(moving.GuardedForm):
         )
 
 
-@page
+@page_needing(ADOPT)
 def adopt(request: HttpRequest, actor: Actor, cluster: ClusterContext) -> HttpResponse:
-    require(actor, ADOPT, cluster=cluster)
     form = AdoptionForm(request)
 
     def commit(actor: Actor) -> Done:

@@ -12,7 +12,7 @@ from gentian_console.access.decisions import require
 from gentian_console.access.rights import DECIDE, READ_CLUSTER, REQUEST_PLAN, WITHDRAW
 from gentian_console.clusters.context import ClusterContext
 from gentian_console.web.forms import Done, WriteForm
-from gentian_console.web.pages import page, paginate, show
+from gentian_console.web.pages import page, page_needing, paginate, show
 from gentian_console.web.questions import Question, ask_first
 from tenants.capacity import remedies
 from tenants.changes import plan_requests
@@ -34,9 +34,8 @@ class RequestForm(MoveForm):
         return PlanRequest(given["plan"], add_ons=self.add_ons, at=given["at"], until=given["until"])
 
 
-@page
+@page_needing(REQUEST_PLAN)
 def ask(request: HttpRequest, actor: Actor, cluster: ClusterContext, tenant: str) -> HttpResponse:
-    require(actor, REQUEST_PLAN, tenant, cluster=cluster)
     plan_requests.require_enabled()
     state = tenant_state(actor, tenant, cluster=cluster)
     remedy = remedies.plan_for_blocked(state) if "blocked" in request.GET else None
@@ -58,9 +57,8 @@ def ask(request: HttpRequest, actor: Actor, cluster: ClusterContext, tenant: str
     return show(request, "tenants/request.html", context, "preview", status=form.status)
 
 
-@page
+@page_needing(WITHDRAW)
 def withdraw(request: HttpRequest, actor: Actor, cluster: ClusterContext, tenant: str, number: int) -> HttpResponse:
-    require(actor, WITHDRAW, tenant, cluster=cluster)
     stored = plan_requests.find_in(plan_requests.requests_of(actor, tenant, cluster=cluster), number)
     resources = reverse("resources", args=[tenant])
 

@@ -8,11 +8,10 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from gentian_console import readable
 from gentian_console.access.actors import Actor
-from gentian_console.access.decisions import require
 from gentian_console.access.rights import CANCEL_CHANGE
 from gentian_console.clusters.context import ClusterContext
 from gentian_console.web.forms import Done
-from gentian_console.web.pages import fragment_of, page, show
+from gentian_console.web.pages import fragment_of, page, page_needing, show
 from gentian_console.web.questions import Question, ask_first
 from tenants.changes import waiting
 from tenants.models import ChangeRequest
@@ -29,9 +28,8 @@ def change(request: HttpRequest, actor: Actor, cluster: ClusterContext, number: 
     return show(request, "tenants/change.html", {"tab": "activity", "stored": stored}, "change")
 
 
-@page
+@page_needing(CANCEL_CHANGE)
 def cancel(request: HttpRequest, actor: Actor, cluster: ClusterContext, number: int) -> HttpResponse:
-    require(actor, CANCEL_CHANGE, cluster=cluster)
     stored = waiting.find_change(actor, number, cluster=cluster)
     sentence, own_page = readable.sentence(stored.sentence), reverse("change", args=[number])
 
