@@ -166,7 +166,7 @@ SILENCED_SYSTEM_CHECKS = [
     "security.W008",  # the ingress redirects to https; components inside the cluster may call the Service directly
 ]
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 2000  # adopting 500 namespaces sends two for each
-DATA_UPLOAD_MAX_MEMORY_SIZE = limits.LARGEST_BODY_BYTES  # the body_limit middleware holds most paths to less
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.LARGEST_BODY_BYTES  # the BodyLimit middleware holds most paths to less
 APPEND_SLASH = False
 ROOT_URLCONF = "gentian_console.urls"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

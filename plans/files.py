@@ -44,7 +44,7 @@ def load_manifest(checkout: Checkout, path: str, kind: Kind, name: str) -> Docum
 
 def read_plan(checkout: Checkout, name: str) -> Plan:
     path = checkout.layout.plan_file(name)
-    with checkout.naming_lines(path):
+    with checkout.locating_bad_input(path):
         return read_manifest(load_manifest(checkout, path, RESOURCE_PLAN, name))
 
 
@@ -87,7 +87,7 @@ def with_git_add_ons(catalog: Catalog, checkout: Checkout) -> Catalog:
 
 def _read_add_on(checkout: Checkout, name: str) -> AddOn:
     path = checkout.layout.add_on_file(name)
-    with checkout.naming_lines(path):
+    with checkout.locating_bad_input(path):
         return add_on_rules.read_spec(name, load_manifest(checkout, path, ADD_ON, name).get("spec", {}))
 
 
@@ -153,13 +153,13 @@ def git_notice(checkout: Checkout) -> Notice | None:
 
 def _read_notice(checkout: Checkout) -> Notice:
     path = checkout.layout.notice_file
-    with checkout.naming_lines(path):
+    with checkout.locating_bad_input(path):
         return notice.read_spec(load_manifest(checkout, path, PLAN_ORDERING, notice.NAME).get("spec", {}))
 
 
 def git_components(checkout: Checkout) -> Table:
     path = checkout.layout.component_defaults_file
     document = checkout.load(path)
-    with checkout.naming_lines(path, within=""):
-        within = "components." if "components" in document else ""
+    within = "components." if "components" in document else ""
+    with checkout.locating_bad_input(path, prefix=""):
         return component_defaults.read_table(document.get("components", document), within)

@@ -91,12 +91,12 @@ class Checkout:
         return Unreadable(path, f"{field}: {cause}", documents.line_of(self.read(path), field.split(".")))
 
     @contextmanager
-    def naming_lines(self, path: str, within: str = "spec.") -> Iterator[None]:
-        """Bad input becomes the file's own error. `within` leads to the fields that are being read."""
+    def locating_bad_input(self, path: str, prefix: str = "spec.") -> Iterator[None]:
+        """Bad input becomes the file's error, with its line. `prefix` is the path to the fields that are read."""
         try:
             yield
         except BadInput as error:
-            raise self.unreadable(path, within + error.field, error.cause) from None
+            raise self.unreadable(path, prefix + error.field, error.cause) from None
 
     def entries(self, folder: str) -> dict[str, str]:
         """What the commit holds in a folder: each name, with the hash of its content."""

@@ -141,7 +141,7 @@ def manifest_files(checkout: Checkout, folder: str) -> list[str]:
 
 def read_file(checkout: Checkout, path: str, tenant: str) -> TenantObject:
     manifest = _manifest_in(checkout, path, tenant)
-    with checkout.naming_lines(path):
+    with checkout.locating_bad_input(path):
         quotas.ceiling_in(manifest.get("spec"))
     return _as_tenant(manifest)
 

@@ -25,6 +25,6 @@ class Command(ConsoleCommand):
         server.check_port(options["host"], options["port"])
         # The API server sends no credential, so nothing else is served here, and this is served nowhere else.
         settings.ROOT_URLCONF = "tenants.cluster.webhook"
-        settings.MIDDLEWARE = ["gentian_console.web.middleware.probes"]
+        settings.MIDDLEWARE = ["gentian_console.web.middleware.Probes"]
         tls = {"certfile": options["cert"], "keyfile": options["key"]}
         server.serve(options["host"], options["port"], jobs=False, on_ready=lambda: None, **tls)

@@ -79,10 +79,10 @@ def test_an_answer_that_belongs_to_another_sign_in_is_refused(sign_in):
 
 
 def test_only_a_trusted_proxy_says_who_the_client_is(settings, rf):
-    from gentian_console.web.middleware import trusted_proxy
+    from gentian_console.web.middleware import TrustedProxy
 
     settings.GENTIAN_TRUSTED_PROXIES = [ip_network("127.0.1.0/24")]
-    see = trusted_proxy(lambda request: (request.META["REMOTE_ADDR"], request.scheme))
+    see = TrustedProxy(lambda request: (request.META["REMOTE_ADDR"], request.scheme))
     headers = {"HTTP_X_FORWARDED_FOR": "127.9.9.9, 127.0.2.7, 127.0.1.2", "HTTP_X_FORWARDED_PROTO": "https"}
 
     assert see(rf.get("/", REMOTE_ADDR="127.0.1.1", **headers)) == ("127.0.2.7", "https")
