@@ -28,14 +28,8 @@ def show_account(name: str, output: Output = Format.TABLE) -> None:
     """An account's tenants, its month so far, and the forecast for the month's end."""
     answer = Client().get(f"billing-accounts/{segment(name)}")
     forecast = answer["forecast"]
-    row = [
-        name,
-        answer["currency"],
-        answer["monthSoFar"],
-        forecast["total"],
-        answer.get("monthlyBudget"),
-        ", ".join(answer["tenants"]),
-    ]
+    sums = [answer["monthSoFar"], forecast["total"], answer.get("monthlyBudget")]
+    row = [name, answer["currency"], *sums, ", ".join(answer["tenants"])]
     notes = ["The forecast is over the budget." if forecast["overBudget"] else ""]
     notes.append("" if forecast["complete"] else "Some time has no price or is not known, and is not in these sums.")
     show(output, answer, (["account", "currency", "so far", "forecast", "budget", "tenants"], [row]), *notes)
@@ -45,9 +39,8 @@ def show_account(name: str, output: Output = Format.TABLE) -> None:
 def set_account(name: str, file: File, output: Output = Format.TABLE) -> None:
     """Make or replace an account."""
     answer = Client().call("PUT", f"billing-accounts/{segment(name)}", read_file(file))
-    show(
-        output, answer, None, "Nothing to change." if answer["status"] == "unchanged" else f"Saved the account {name}."
-    )
+    message = "Nothing to change." if answer["status"] == "unchanged" else f"Saved the account {name}."
+    show(output, answer, None, message)
 
 
 @app.command()

@@ -33,10 +33,8 @@ def suggest(
         names = [place["namespace"] for place in answer["namespaces"] if place["plan"] == plan["name"]]
         rows.append([plan["name"], *tables.quotas(plan), ", ".join(names)])
     rows += [[label, *tables.amounts(answer[field]), None] for field, label in _SUMS.items() if answer.get(field)]
-    notes = [
-        answer["message"],
-        *("Not fitted: {namespace}. {reason}".format_map(place) for place in answer["outliers"]),
-    ]
+    notes = [answer["message"]]
+    notes += ["Not fitted: {namespace}. {reason}".format_map(place) for place in answer["outliers"]]
     if accept:
         body = {"plans": answer["plans"], "removeUnused": remove_unused}
         answer = client.call("POST", "plan-ladders", body, reason=reason)

@@ -23,20 +23,16 @@ def list_by_default(context: typer.Context, output: Output = Format.TABLE) -> No
 @plans.command("list")
 def list_plans(output: Output = Format.TABLE) -> None:
     """The plans by tier, with how many tenants each has."""
+
+    def row(plan: Any) -> list[Any]:
+        cells = tables.cells(plan, "name", "displayName", "tier")
+        return [*cells, *tables.quotas(plan), len(plan.get("tenants", [])), tables.flags(plan, "default", "retired")]
+
     answer = Client(under_cluster=True).get("resource-plans")
-    rows = [
-        [
-            *tables.cells(plan, "name", "displayName", "tier"),
-            *tables.quotas(plan),
-            len(plan.get("tenants", [])),
-            tables.flags(plan, "default", "retired"),
-        ]
-        for plan in answer["plans"]
-    ]
     notes = [*answer.get("problems", {}).values()]
     if not answer["tenantsKnown"]:
         notes.append("The cluster cannot be read, so the tenant counts may be off.")
-    table = (["plan", "name", "tier", *tables.QUOTA_COLUMNS, "tenants", "notes"], rows)
+    table = (["plan", "name", "tier", *tables.QUOTA_COLUMNS, "tenants", "notes"], map(row, answer["plans"]))
     others = [tables.extra(plan.get("extraQuotas", {})) for plan in answer["plans"]]
     show(output, answer, with_column(table, "other", others), *notes)
 

@@ -45,8 +45,9 @@ def _await_commit(client: Client, change: Any, wait: _Wait) -> None:
 
 def _await_plan(tenant: str, plan: str, wait: _Wait) -> None:
     giving_up = f"{plan} is committed, but not enforced after {wait.timeout} s. Check what applies git to the cluster."
+    client = Client()
     while True:
-        state = Client().get(f"tenants/{segment(tenant)}/resources")
+        state = client.get(f"tenants/{segment(tenant)}/resources")
         if state.get("pendingPlan", plan) != plan:
             raise Failure(f"Someone has since moved {tenant} to {state['pendingPlan']}.")
         if "pendingPlan" not in state and tables.plan_of(state) == plan and not state.get("drifted"):

@@ -27,11 +27,8 @@ def create(
     output: Output = Format.TABLE,
 ) -> None:
     """Ask the platform team for a plan."""
-    body = {
-        "plan": plan,
-        **options.chosen_add_ons(add_on, no_add_ons),
-        **given(reason=reason, at=at, until=until, dryRun=dry_run),
-    }
+    body = {"plan": plan, **options.chosen_add_ons(add_on, no_add_ons)}
+    body |= given(reason=reason, at=at, until=until, dryRun=dry_run)
     answer = Client().call("POST", f"tenants/{segment(tenant)}/requests", body)
     if not dry_run:
         show(output, answer, None, f"Sent the request {answer['id']}: {answer['message']}")

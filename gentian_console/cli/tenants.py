@@ -94,14 +94,12 @@ def _what_is_left(preview: Any) -> Iterator[str]:
 
 def namespaces(output: Output = Format.TABLE) -> None:
     """Namespaces that could be adopted, and the lowest plan that fits each."""
+
+    def row(namespace: Any) -> list[Any]:
+        quotas = ", ".join(quota["name"] for quota in namespace["quotas"])
+        lowest = namespace.get("lowestPlan") or f"none: {namespace.get('blocked', 'no plan is on sale')}"
+        return [namespace["name"], *tables.amounts(namespace["used"]), quotas, lowest]
+
     answer = Client(under_cluster=True).get("namespaces")
-    rows = [
-        [
-            namespace["name"],
-            *tables.amounts(namespace["used"]),
-            ", ".join(quota["name"] for quota in namespace["quotas"]),
-            namespace.get("lowestPlan") or f"none: {namespace.get('blocked', 'no plan is on sale')}",
-        ]
-        for namespace in answer["namespaces"]
-    ]
+    rows = map(row, answer["namespaces"])
     show(output, answer, (["namespace", *tables.QUOTA_COLUMNS, "own quotas", "lowest plan"], rows))

@@ -23,14 +23,14 @@ def read(cluster: ClusterContext) -> AbstractContextManager[Checkout]:
 
 def preview(cluster: ClusterContext, edit: Callable[[Checkout], T]) -> T:
     binding.refuse_another_cluster(cluster)
-    guarded = partial(_unless_held, cluster, edit)
-    return deployments.preview(cluster.repository, guarded, had_commits=_had_commits(cluster))
+    unless_held = partial(_unless_held, cluster, edit)
+    return deployments.preview(cluster.repository, unless_held, had_commits=_had_commits(cluster))
 
 
 def write(cluster: ClusterContext, edit: Callable[[Checkout], T]) -> T:
     binding.refuse_another_cluster(cluster)
-    guarded = partial(_unless_held, cluster, edit)
-    return deployments.write(cluster.repository, guarded, had_commits=_had_commits(cluster))
+    unless_held = partial(_unless_held, cluster, edit)
+    return deployments.write(cluster.repository, unless_held, had_commits=_had_commits(cluster))
 
 
 def _had_commits(cluster: ClusterContext) -> bool:
