@@ -4,6 +4,7 @@ from random import Random
 
 from django.db import transaction
 
+from billing.accounts.account_sheet import MAX_ROWS
 from tenants.history.meter import node_groups, storage
 from tenants.models import MeteredDay, MeterState, Tenant, TenantSteps
 from tests.benchmark import metered_past, past
@@ -14,15 +15,17 @@ DAY_SECONDS = 86400
 MEMBERSHIP = "INSERT INTO tenants_membership (tenant_id, account_id, start) VALUES (?, ?, '2020-01-01 00:00:00')"
 
 
-def accounts_csv(shape, cost_center="CC"):
-    numbers = range(shape.fleet.size // TENANTS_EACH)
+def accounts_csv(shape, cost_center="CC", first=0):
+    """As many as one file may hold."""
+    numbers = range(shape.fleet.size // TENANTS_EACH)[first : first + MAX_ROWS]
     rows = [f"a{number},Team {number},{cost_center}-{number},1000" for number in numbers]
     return "\n".join(["name,displayName,costCenter,monthlyBudget", *rows])
 
 
 def add_accounts(shape):
     """Each lies in one cluster."""
-    shape.http.post("/v1/billing-account-imports", json={"csv": accounts_csv(shape)})
+    for first in range(0, shape.fleet.size // TENANTS_EACH, MAX_ROWS):
+        shape.http.post("/v1/billing-account-imports", json={"csv": accounts_csv(shape, first=first)})
     by_name = "SELECT id FROM tenants_tenant ORDER BY cluster_id, length(name), name"
     tenants = [tenant for (tenant,) in shape.query(by_name)]
     shape.query(MEMBERSHIP, [(tenant, f"a{number // TENANTS_EACH}") for number, tenant in enumerate(tenants)])
