@@ -14,6 +14,7 @@ from gentian_console.access.actors import Actor
 from gentian_console.clusters.context import ClusterContext
 from gentian_console.web import zones
 from gentian_console.web.forms import Form
+from gentian_console.web.long_select import LongSelect
 from gentian_console.web.pages import page, show
 
 KEPT_FOR = timedelta(days=400)  # the longest that browsers allow
@@ -23,7 +24,9 @@ class ZoneForm(Form):
     def __init__(self, request: HttpRequest) -> None:
         super().__init__(request, initial={"zone": request.COOKIES.get(zones.CHOSEN_COOKIE)})
         choices = [("", _("That of my browser")), *((name, name) for name in sorted(zones.known_names()))]
-        self.fields["zone"] = forms.ChoiceField(label=_("Time zone"), choices=choices, required=False)
+        self.fields["zone"] = forms.ChoiceField(
+            label=_("Time zone"), choices=choices, required=False, widget=LongSelect
+        )
 
 
 @page

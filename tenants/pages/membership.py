@@ -15,6 +15,7 @@ from gentian_console.base.errors import BadInput
 from gentian_console.base.times import rfc3339
 from gentian_console.clusters.context import ClusterContext, Mode
 from gentian_console.web.forms import ChangeForm, Done, WriteForm
+from gentian_console.web.long_select import LongSelect
 from gentian_console.web.pages import page_needing, show
 from gentian_console.web.time_field import OptionalTimeField
 from plans.catalog.add_on import counts_in
@@ -43,7 +44,7 @@ class AddForm(moving.GuardedForm):
     )
     plan = forms.ChoiceField(label=_("Plan"))
     sameCustomer = forms.BooleanField(label=_("It is the same customer as before"), required=False)
-    billingAccount = forms.ChoiceField(label=_("Billing account"), required=False)
+    billingAccount = forms.ChoiceField(label=_("Billing account"), required=False, widget=LongSelect)
     endsAt = OptionalTimeField(_("Ends at"), _("It is suspended then. Empty: it has no end."))
     stop = forms.BooleanField(label=_("Stop its pods then"), required=False)
 
