@@ -317,6 +317,8 @@ def _add_pods(
     now = times.now()
     for pod in client.list(POD, scope):
         usage = usages.get(pod["metadata"]["namespace"])
+        if not (usage or pool):
+            continue
         with _noting_problem(usage, workloads.title(POD, pod)):
             if pods.counts(pod, now):
                 claim = pods.pod_claim(pod)

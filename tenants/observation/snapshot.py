@@ -28,7 +28,10 @@ from tenants.observation.standing import UNDECIDED, Records, missing_tenants
 
 _UNREAD = (Standing.REMOVED, *Standing.undecided())
 
+MAX_READ_ONE_BY_ONE = 10  # namespaces. Each takes a dozen calls, where reading them together lists every pod
+
 _ByNamespace = dict[str, TenantObservation]
+_PartsByTenant = list[tuple[TenantObject, list[TenantObservation]]]
 
 
 @dataclass(frozen=True)
@@ -142,6 +145,30 @@ def observe_all(
     cluster: ClusterContext, tenants: list[TenantObject], *, with_usage: bool = True, pool: PoolUsage | None = None
 ) -> list[TenantObservation]:
     """The tenants and then, with usage, a nameless tenant for each namespace that could be adopted."""
+    parts_by_tenant, unassigned = _sort_namespaces(cluster, tenants)
+    unassigned = unassigned if with_usage else []
+    of_tenants = [part for _, parts in parts_by_tenant for part in parts]
+    if pool:
+        pool.tenants_namespaces = _taken_by(parts_by_tenant)
+    _read_together(cluster, [*of_tenants, *unassigned], with_usage=with_usage, pool=pool)
+    return [*(teams.as_a_whole(cluster, tenant, parts) for tenant, parts in parts_by_tenant), *unassigned]
+
+
+def observe_for_adoption(
+    cluster: ClusterContext, tenants: list[TenantObject], *, only: Collection[str] = ()
+) -> list[TenantObservation]:
+    """The same, with quotas and usage just for the namespaces that could be adopted, or `only` for some of those."""
+    parts_by_tenant, unassigned = _sort_namespaces(cluster, tenants)
+    wanted = [seen for seen in unassigned if not only or seen.tenant.namespace in only]
+    read = _read_one_by_one if len(wanted) <= MAX_READ_ONE_BY_ONE else _read_together
+    read(cluster, wanted)
+    return [*(teams.as_a_whole(cluster, tenant, parts) for tenant, parts in parts_by_tenant), *unassigned]
+
+
+def _sort_namespaces(
+    cluster: ClusterContext, tenants: list[TenantObject]
+) -> tuple[_PartsByTenant, list[TenantObservation]]:
+    """Each tenant's, and those that could be adopted. Nothing in them has been read yet."""
     existing = {raw["metadata"]["name"]: raw for raw in cluster.client.list(NAMESPACE)}
     records = Records(cluster)
     claims = _first_claims(records.claimants(tenants))
@@ -152,20 +179,23 @@ def observe_all(
         holder = records.holder_by_label(tenant, raw) or claims.get(tenant.namespace, "")
         own = _begin(cluster, tenant, raw, standing=records.standing_of(tenant, raw), holder=holder)
         parts_by_tenant.append((tenant, teams.parts_of(own, members.get(tenant.name, []))))
-    of_tenants = [part for _, parts in parts_by_tenant for part in parts]
-    taken = {*(tenant.namespace for tenant in tenants), *(part.tenant.namespace for part in of_tenants)}
-    if pool:
-        pool.tenants_namespaces = frozenset(taken)
+    side_namespaces = namespaces.side_namespaces(existing, [tenant.name for tenant in tenants])
+    taken = {*side_namespaces, *_taken_by(parts_by_tenant)}
+    return parts_by_tenant, list(_unassigned(cluster, existing, taken=taken))
 
-    unassigned = []
-    if with_usage:
-        side_namespaces = namespaces.side_namespaces(existing, [tenant.name for tenant in tenants])
-        unassigned = list(_unassigned(cluster, existing, taken={*side_namespaces, *taken}))
-    readable = {seen.tenant.namespace: seen for seen in (*of_tenants, *unassigned) if not seen.refusal}
+
+def _taken_by(parts_by_tenant: _PartsByTenant) -> frozenset[str]:
+    of_parts = [part.tenant.namespace for _, parts in parts_by_tenant for part in parts]
+    return frozenset([*(tenant.namespace for tenant, _ in parts_by_tenant), *of_parts])
+
+
+def _read_together(
+    cluster: ClusterContext, parts: list[TenantObservation], *, with_usage: bool = True, pool: PoolUsage | None = None
+) -> None:
+    readable = {seen.tenant.namespace: seen for seen in parts if not seen.refusal}
     _read_quotas(cluster.client, readable, None)
     if with_usage:
         _read_usage(cluster, readable, None, pool=pool)
-    return [*(teams.as_a_whole(cluster, tenant, parts) for tenant, parts in parts_by_tenant), *unassigned]
 
 
 def _unassigned(

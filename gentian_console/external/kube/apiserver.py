@@ -139,7 +139,7 @@ class ApiServer:
         self, kind: Kind, namespace: str | None = None, *, labels: str = "", fields: str = ""
     ) -> Iterator[Document]:
         for page in self._pages(kind, namespace, {"labelSelector": labels, "fieldSelector": fields}):
-            yield from page["items"] or []
+            yield from page.pop("items") or []  # so that it is freed before the next page is parsed
 
     def _pages(self, kind: Kind, namespace: str | None, selectors: dict[str, str]) -> Iterator[Document]:
         query = {"limit": str(PAGE_SIZE), **selectors}

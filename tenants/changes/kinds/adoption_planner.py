@@ -73,7 +73,8 @@ class AdoptionPlanner:
         self.side_namespaces = namespaces.side_namespaces(existing, [tenant.name for tenant in in_cluster])
         self.in_git = folders.tenants_by_namespace(checkout)
         self.in_cluster = {tenant.namespace: tenant.name for tenant in in_cluster}
-        observations = snapshot.observe_all(cluster, in_cluster)
+        named = [] if request.group_by else request.namespaces
+        observations = snapshot.observe_for_adoption(cluster, in_cluster, only=named)
         self.unassigned = {seen.tenant.namespace: seen for seen in observations if not seen.tenant.name}
         teams = [seen for seen in observations if isinstance(seen, TeamObservation)]
         members = {part.tenant.namespace: team.tenant.name for team in teams for part in team.parts}
