@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gentian_console.base import documents
 from gentian_console.base.documents import Document, Unreadable, dig
 from gentian_console.base.names import is_label
-from gentian_console.external.gitops import kustomization, kustomize, layout
+from gentian_console.external.gitops import findings, kustomization, kustomize, layout
 from gentian_console.external.gitops.checkout import Checkout
 from gentian_console.external.gitops.kustomize import NoKustomize, Rendered, RenderError
 from gentian_console.external.kube.kinds import TENANT
@@ -184,6 +184,13 @@ def read_file(checkout: Checkout, path: str, tenant: str) -> TenantObject:
 
 def render_ahead(checkout: Checkout, tenants: Iterable[str]) -> Rendered:
     return kustomize.render_ahead(checkout, [checkout.layout.tenant_folder(tenant) for tenant in tenants])
+
+
+def basis_of_render(checkout: Checkout, tenant: str) -> findings.Basis:
+    """The folders that its render rests on, each with its hash. Empty where that is not certain."""
+    own = checkout.layout.tenant_folder(tenant)
+    inputs = kustomize.plain_inputs(checkout, own)
+    return findings.basis_of(checkout, [folder for folder in inputs if not folder.startswith(f"{own}/")])
 
 
 def render_tenant(checkout: Checkout, tenant: str, ahead: Rendered | None = None) -> Document:

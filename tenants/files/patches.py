@@ -12,7 +12,7 @@ from gentian_console.base.documents import Document, Unreadable, dig, omit_empty
 from gentian_console.base.errors import BadInput, Refusal
 from gentian_console.base.quantity import Amounts, format_quantities
 from gentian_console.base.resources import by_counted_key, counted_key
-from gentian_console.external.gitops import edits, findings, kustomization, kustomize, layout, submodules
+from gentian_console.external.gitops import edits, findings, kustomization, layout, submodules
 from gentian_console.external.gitops.checkout import Checkout
 from gentian_console.external.gitops.kustomize import NoKustomize, Rendered, RenderError
 from gentian_console.external.kube.kinds import TENANT
@@ -255,7 +255,7 @@ def _apply_anew(checkout: Checkout, choices: Mapping[str, tuple[Plan, str]]) -> 
     bases, changed, patched = {}, {}, {}
     for tenant, (plan, set_by) in progress.counting("Writing the tenants' files", choices.items()):
         require_patchable(checkout, tenant)
-        bases[tenant] = _basis_of_render(checkout, tenant)
+        bases[tenant] = {} if checkout.findings is None else folders.basis_of_render(checkout, tenant)
         changed[tenant] = put_on_plan(checkout, tenant, plan, set_by)
     ahead = folders.render_ahead(checkout, choices)
     for tenant, (plan, set_by) in progress.counting("Checking the tenants' files", choices.items()):
@@ -263,14 +263,6 @@ def _apply_anew(checkout: Checkout, choices: Mapping[str, tuple[Plan, str]]) -> 
         if bases[tenant] and patched[tenant].rendered:
             _keep(checkout, tenant, choice=(plan, set_by), patched=patched[tenant], basis=bases[tenant])
     return patched
-
-
-def _basis_of_render(checkout: Checkout, tenant: str) -> findings.Basis:
-    if checkout.findings is None:
-        return {}
-    own = checkout.layout.tenant_folder(tenant)
-    inputs = kustomize.plain_inputs(checkout, own)
-    return findings.basis_of(checkout, [folder for folder in inputs if not folder.startswith(f"{own}/")])
 
 
 def _keep(

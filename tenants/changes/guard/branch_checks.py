@@ -11,7 +11,7 @@ from gentian_console.base.errors import BadInput
 from gentian_console.base.messages import ChangeWarning
 from gentian_console.clusters.context import ClusterContext
 from gentian_console.external.forges.base import BRANCH_PREFIX
-from gentian_console.external.gitops import branches
+from gentian_console.external.gitops import branches, findings
 from gentian_console.external.gitops.checkout import Checkout
 from gentian_console.external.gitops.kustomize import RenderError
 from tenants.changes.guard import guard
@@ -71,9 +71,20 @@ def _read(cluster: ClusterContext, ref: str, checkout: Checkout) -> _Branch:
     commit = branches.fetch(checkout, ref)
     start = branches.fork_point(checkout, commit)
     proposal = _proposal_at(cluster, checkout, commit)
-    before = _rendered(branches.switched_to(checkout, start), known={})
-    after = _rendered(branches.switched_to(checkout, commit), known=before)
+    at_start = branches.switched_to(checkout, start)
+    old = folders.tenant_trees(at_start)
+    at_head = branches.switched_to(checkout, commit)
+    new = folders.tenant_trees(at_head, old, earlier=old.items())
+    untouched = {name for name in new.keys() & old.keys() if _renders_as_in(at_start, at_head, name)}
+    after = _rendered(at_head, sorted(new.keys() - untouched))
+    before = _rendered(branches.switched_to(checkout, start), sorted(old.keys() - untouched))
     return _Branch(commit=commit, proposal=proposal, before=before, after=after)
+
+
+def _renders_as_in(earlier: Checkout, checkout: Checkout, tenant: str) -> bool:
+    """Whether every folder that it draws on is sure to be the same."""
+    basis = folders.basis_of_render(checkout, tenant)
+    return bool(basis) and basis == findings.basis_of(earlier, basis)
 
 
 def _proposal_at(cluster: ClusterContext, checkout: Checkout, commit: str) -> int | None:
@@ -90,9 +101,7 @@ def _proposal_at(cluster: ClusterContext, checkout: Checkout, commit: str) -> in
     return None
 
 
-def _rendered(checkout: Checkout, known: Tenants) -> Tenants:
-    """All of them, since a tenant may draw on any file."""
-    names = list(folders.tenant_trees(checkout, known))
+def _rendered(checkout: Checkout, names: list[str]) -> Tenants:
     ahead, tenants = folders.render_ahead(checkout, names), Tenants()
     for name in names:
         try:

@@ -1,7 +1,10 @@
 """A hand-made branch, judged against the live cluster."""
 
+from unittest.mock import Mock
+
 import pytest
 
+from tenants.files import folders
 from tests.support.callers import CLUSTER, accepted, refusal
 from tests.support.remote import DEFAULTS, tenant_files
 
@@ -45,3 +48,16 @@ def test_a_shared_file_counts_for_all_and_what_cannot_be_read_does_not_fit(admin
 )
 def test_a_wrong_ref_is_named(admin, corp, ref, status, code):
     refusal(check(admin, ref), status, code)
+
+
+def test_only_the_tenants_whose_files_differ_are_rendered(admin, corp, remote, kustomize, monkeypatch):
+    for tenant in ("corp", "corp2"):
+        accepted(admin.move(tenant, "nodes-2"))
+    remote.push({PATCH: remote.read(PATCH).replace('requestsCpu: "4"', 'requestsCpu: "3"')}, branch="smaller")
+    render = Mock(wraps=folders.render_tenant)
+    monkeypatch.setattr(folders, "render_tenant", render)
+
+    answer = check(admin, "smaller").json()
+
+    assert [tenant["tenant"] for tenant in answer["tenants"]] == ["corp"]
+    assert {call.args[1] for call in render.call_args_list} == {"corp"}
