@@ -100,12 +100,21 @@ def _renew(request: PassRequest) -> bool:
 
 def take_requests(cluster: ClusterContext) -> tuple[Work, list[PassRequest]]:
     """The passes that writes have asked for, and the commands that wait for an answer."""
+    if not _has_requests(cluster):
+        return Work(), []
     waiting = list(PassRequest.objects.of(cluster).filter(answer__isnull=True).order_by("pk"))
     of_writes = [request for request in waiting if not request.command]
     if of_writes:  # first, so that a write that comes during the pass asks anew
         PassRequest.objects.filter(pk__in=[request.pk for request in of_writes]).delete()
     tenants = {request.argument for request in of_writes}
     return Work(tenants=tenants - {""}, everything="" in tenants), [request for request in waiting if request.command]
+
+
+def _has_requests(cluster: ClusterContext) -> bool:
+    """Plain SQL, since it is asked four times a second and the ORM would be most of an idle controller's work."""
+    with db.connection.cursor() as cursor:
+        cursor.execute("SELECT 1 FROM tenants_passrequest WHERE cluster_id = %s LIMIT 1", [cluster.id])
+        return cursor.fetchone() is not None
 
 
 def _answer(cluster: ClusterContext, request: PassRequest) -> None:
