@@ -80,9 +80,12 @@ def show(by_title):
 def show_growth(small, large):
     before = {figure.work: figure.ours for figure in small}
     rows = []
-    for figure in large:
-        growth = figure.ours / before[figure.work]
-        rows.append([figure.work, figure.summary, f"{growth:.1f}×", "met" if growth <= MAX_GROWTH else "MISSED"])
+    for figure in {figure.work: figure for figure in large}.values():  # of a step that is repeated, the last
+        verdict = ["", ""]
+        if figure.work in before:
+            growth = figure.ours / before[figure.work]
+            verdict = [f"{growth:.1f}×", "met" if growth <= MAX_GROWTH else "MISSED"]
+        rows.append([figure.work, figure.summary, *verdict])
     _print_table(["Work", "Large", "Growth", f"At most {MAX_GROWTH}×"], rows)
 
 

@@ -207,3 +207,8 @@ MORE_READS = [
     "/tenants/t0/move?plan=nodes-8",
     "/accounts/a0/statements/{closed}/events/{cluster}/t0/-2",
 ]
+# With several clusters, these pages also show all of them at once.
+OF_ALL_CLUSTERS = [
+    "/all-clusters/activity",
+    *(f"/all-clusters/billing/{{{month}}}" for month in ("closed", "open", "present")),
+]

@@ -89,6 +89,8 @@ class Survey:
         listing = median(lambda: baselines.kubectl_get_quotas(self.shape), 7)
         for name, path in reads():
             yield self.read(name, path.format_map(self.values), listing)
+        for path in story.OF_ALL_CLUSTERS if len(self.shape.clusters) > 1 else ():
+            yield self.read(path, path.format_map(self.values), listing)
         yield from self.play(commands_without_steps())
         yield from self.play([*story.AFTER_READS, *story.COMMANDS])
 
