@@ -78,10 +78,10 @@ class IssuedStatement(Entry):
     tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+")
     month = models.CharField(max_length=7, db_index=True)
     body = models.JSONField()  # all that it prints, as the API gives it
-    # What it charged for its own month and for those that it corrects: each a `drafts.SkuTotal`.
+    # What it charged for its own month and for those that it corrects: each a `tenant_books.SkuTotal`.
     charged = models.JSONField()
     # Spans, in epoch seconds, that no correction may bill: waived while unpriced, or before the billing start.
-    # A third value, if any, is that of `drafts.LeftOut`.
+    # A third value, if any, is that of `tenant_books.LeftOut`.
     left_out = models.JSONField()
 
     class Meta:

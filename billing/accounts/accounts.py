@@ -14,8 +14,8 @@ from django.core.validators import validate_email
 from django.db.models import Q
 
 from billing.answers import AccountAnswer
-from billing.arithmetic.drafts import Discounts
 from billing.arithmetic.reductions import as_percent
+from billing.arithmetic.tenant_books import Discounts
 from billing.books import references
 from billing.books.months import Month
 from billing.models import Closing, Grant, IssuedAccountStatement
@@ -70,13 +70,17 @@ def find_account(actor: Actor, name: str) -> BillingAccount:
     raise NotFound(f"No billing account is named {name[:80]!r}.")
 
 
-def tenants_by_account() -> dict[str, dict[str, int]]:
+def tenants_by_account(only: BillingAccount | None = None) -> dict[str, dict[str, int]]:
     """Those that are in one now and have not left: each one's id, by its name among those of all clusters."""
     members: dict[str, dict[str, int]] = defaultdict(dict)
     for cluster in configured_clusters():
-        account_of = payers.accounts_now(cluster)
-        for tenant in Tenant.objects.of(cluster).current().filter(pk__in=account_of).only("name").order_by("name"):
-            members[account_of[tenant.pk].name][qualified_name(tenant.name, cluster.name)] = tenant.pk
+        tenants = Tenant.objects.of(cluster).current()
+        if only:
+            tenants = tenants.filter(pk__in=only.memberships.values("tenant"))
+        account_of = payers.account_names_now(tenants)
+        for pk, name in tenants.order_by("name").values_list("pk", "name"):
+            if pk in account_of:
+                members[account_of[pk]][qualified_name(name, cluster.name)] = pk
     return members
 
 

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from billing.accounts.account_statements import ever_in
 from billing.accounts.accounts import find_account
 from billing.arithmetic import dearest
-from billing.arithmetic.drafts import ForeignAmount, StatementDraft, Terms, draw_up
+from billing.arithmetic.drafting import draw_up
+from billing.arithmetic.drafts import ForeignAmount, StatementDraft
+from billing.arithmetic.tenant_books import Terms
 from billing.books.ledger import load_books, load_reserved
 from billing.books.months import Month
 from gentian_console.access.actors import Actor

@@ -93,7 +93,7 @@ class AccountDetail(ConsoleView):
         so_far = account_statements.account_statement(self.actor, name, Month.present())
         expected = forecast.account_forecast(self.actor, name)
         present = {
-            "tenants": list(accounts.tenants_by_account()[account.name]),
+            "tenants": list(accounts.tenants_by_account(only=account)[account.name]),
             "currency": so_far["currency"],
             "monthSoFar": totals.before_grants(so_far),
             "forecast": AccountForecast(

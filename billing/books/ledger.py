@@ -9,11 +9,22 @@ from typing import Any
 from django.db.models import Q, QuerySet, Value
 
 from billing.answers import Hold
-from billing.arithmetic import drafts
 from billing.arithmetic.charges import EVERYTHING
 from billing.arithmetic.coverage import SignedWaiver
-from billing.arithmetic.drafts import IssuedMonth, StatementDraft, TenantBooks, Terms
+from billing.arithmetic.drafting import draw_up
+from billing.arithmetic.drafts import StatementDraft
 from billing.arithmetic.reductions import OutageSpan
+from billing.arithmetic.tenant_books import (
+    AdjustmentLine,
+    EventCause,
+    IssuedMonth,
+    LeftOut,
+    Payer,
+    Share,
+    SkuTotal,
+    TenantBooks,
+    Terms,
+)
 from billing.books import issued_digests, references
 from billing.books.months import Month
 from billing.books.open_months import (
@@ -73,7 +84,7 @@ def load_drafts(
     if not tenants:
         return {}
     terms, books = load_books(cluster, month, tenants, now=now)
-    return {tenant: drafts.draw_up(books[tenant.pk], terms) for tenant in tenants}
+    return {tenant: draw_up(books[tenant.pk], terms) for tenant in tenants}
 
 
 def load_books(
@@ -82,41 +93,19 @@ def load_books(
     tenants: Sequence[Tenant],
     *,
     now: datetime | None = None,
-    whole: bool = False,
+    reopened_from: Month | None = None,
 ) -> tuple[Terms, dict[int, TenantBooks]]:
     """The books are by the tenant's id. They hold what bears on this month's draft.
 
-    `whole` is for drafting under other prices, where even a settled tenant may get a correction.
+    `reopened_from` is for trying out a price or an outage, by which even a settled tenant may get a correction.
+    The books then hold every tenant's issued months from that one on, and none before it.
     """
-    price_entries, catalog = prices.entries(cluster), stored_catalog(cluster)
     of_tenants = reports.tenant_filter(tenants)
-    accounts = list(BillingAccount.objects.filter(pk__in=Membership.objects.filter(of_tenants).values("account")))
-    issued_accounts = IssuedAccountStatement.objects.filter(account__in=accounts, month=str(month))
-    calendar = billing_calendar.load()
-    period = calendar.on(month.first_day)
-    terms = Terms(
-        cluster=cluster.name,
-        month=str(month),
-        window=month.window_in(calendar),
-        currency=period.currency,
-        time_zone=str(period.zone),
-        now=now or times.now(),
-        price_lists=price_lists(price_entries, calendar),
-        plan_titles={plan.name: plan.display_name for plan in catalog},
-        add_on_titles={name: add_on.display_name for name, add_on in catalog.add_ons.items()},
-        is_closed=is_closed(cluster, month),
-        is_latest_closed=month == latest_closed_month(cluster),
-        billing_start=billing_start(),
-        payers={
-            account.name: drafts.Payer(account.display_name, account.cost_center, account.reference)
-            for account in references.as_in(month, accounts)
-        },
-        discounts=references.discounts(references.ever_discounted()),
-        issued_accounts=frozenset(issued_accounts.values_list("account", flat=True)),
-    )
+    terms = _with_payers(load_terms(cluster, month, now=now or times.now()), month, of_tenants)
+    price_entries, calendar = prices.entries(cluster), billing_calendar.load()
     to_correct = []
     if terms.is_closed or month == first_open_month(cluster):  # corrections go on the next statement that is issued
-        unchanged = set() if whole else issued_digests.settled_tenants(cluster, tenants, terms.now)
+        unchanged = set() if reopened_from else issued_digests.settled_tenants(cluster, tenants, terms.now)
         to_correct = [tenant for tenant in tenants if tenant.pk not in unchanged]
     books = {tenant.pk: TenantBooks(tenant.record_name, tenant.title, Record()) for tenant in tenants}
     _load_records(books, tenants, now=terms.now, window=terms.window)
@@ -126,9 +115,40 @@ def load_books(
     _load_waivers(books, of_tenants, terms, price_entries, calendar)
     for outage in Outage.objects.of(cluster).filter(start__lt=terms.window.end).order_by("pk"):
         add_outage(books, outage)
-    _load_issued(books, reports.tenant_filter(to_correct), calendar)
+    _load_issued(books, reports.tenant_filter(to_correct), calendar, first_month=str(reopened_from or ""))
     load_reserved(cluster, books, terms)
     return terms, books
+
+
+def load_terms(cluster: ClusterContext, month: Month, *, now: datetime) -> Terms:
+    """Without the payers, which depend on the tenants at hand."""
+    catalog, calendar = stored_catalog(cluster), billing_calendar.load()
+    period = calendar.on(month.first_day)
+    return Terms(
+        cluster=cluster.name,
+        month=str(month),
+        window=month.window_in(calendar),
+        currency=period.currency,
+        time_zone=str(period.zone),
+        now=now,
+        price_lists=price_lists(prices.entries(cluster), calendar),
+        plan_titles={plan.name: plan.display_name for plan in catalog},
+        add_on_titles={name: add_on.display_name for name, add_on in catalog.add_ons.items()},
+        is_closed=is_closed(cluster, month),
+        is_latest_closed=month == latest_closed_month(cluster),
+        billing_start=billing_start(),
+        discounts=references.discounts(references.ever_discounted()),
+    )
+
+
+def _with_payers(terms: Terms, month: Month, of_tenants: Q) -> Terms:
+    accounts = list(BillingAccount.objects.filter(pk__in=Membership.objects.filter(of_tenants).values("account")))
+    issued = IssuedAccountStatement.objects.filter(account__in=accounts, month=terms.month)
+    payers = {
+        account.name: Payer(account.display_name, account.cost_center, account.reference)
+        for account in references.as_in(month, accounts)
+    }
+    return replace(terms, payers=payers, issued_accounts=frozenset(issued.values_list("account", flat=True)))
 
 
 def load_reserved(
@@ -154,7 +174,7 @@ def _load_records(
         books[pk].record = record
     events = reports.events_of(tenants, window, "tenant", "number", "commit", "actor")
     for pk, number, commit, actor in events:
-        books[pk].causes[number] = drafts.EventCause(commit, actor)
+        books[pk].causes[number] = EventCause(commit, actor)
 
 
 def _may_begin_earlier(record: Record) -> bool:
@@ -170,11 +190,11 @@ def _load_entries(books: dict[int, TenantBooks], of_tenants: Q, terms: Terms) ->
     adjustments = Adjustment.objects.filter(of_tenants, month=terms.month)
     for adjustment in adjustments.order_by("pk"):
         account = books[adjustment.tenant_id].account_at(min(adjustment.at, last_second))
-        line = drafts.AdjustmentLine(adjustment.by, adjustment.reason, adjustment.amount, adjustment.currency, account)
+        line = AdjustmentLine(adjustment.by, adjustment.reason, adjustment.amount, adjustment.currency, account)
         books[adjustment.tenant_id].adjustments.append(line)
     for share in IssuedShare.objects.filter(of_tenants, month=terms.month).order_by("pk"):
         total = money.read_stored(share.body["total"], terms.currency)
-        books[share.tenant_id].shares.append(drafts.Share(share.account_id, share.body, total))
+        books[share.tenant_id].shares.append(Share(share.account_id, share.body, total))
 
 
 def add_outage(books: dict[int, TenantBooks], outage: Outage) -> None:
@@ -213,25 +233,27 @@ def as_signed(waiver: Waiver, price_entries: list[Price], calendar: Calendar, cu
     )
 
 
-def _load_issued(books: dict[int, TenantBooks], of_tenants: Q, calendar: Calendar) -> None:
+def _load_issued(books: dict[int, TenantBooks], of_tenants: Q, calendar: Calendar, *, first_month: str) -> None:
+    wanted = of_tenants & Q(month__gte=first_month)
     window_of = cache(lambda month: Month.parse(month).window_in(calendar))
     columns = ("tenant", "month", "body__currency", "charged", "left_out", "body__waived")
-    shares = IssuedShare.objects.filter(of_tenants).values_list(*columns, "account")
-    statements = IssuedStatement.objects.filter(of_tenants).values_list(*columns, Value(""))
+    shares = IssuedShare.objects.filter(wanted).values_list(*columns, "account")
+    statements = IssuedStatement.objects.filter(wanted).values_list(*columns, Value(""))
     billed = []
     for pk, month, currency, charged, left_out, waived, account in [*shares, *statements]:
         issued = books[pk].issued.setdefault(month, IssuedMonth(window_of(month), currency))
         issued.left_out += _left_out(left_out, waived)
         issued.only_to = {account, *(issued.only_to or ())} if account else None
-        billed += [(pk, drafts.SkuTotal(*stored)) for stored in charged]
+        billed += [(pk, SkuTotal(*stored)) for stored in charged]
     for pk, total in billed:
-        books[pk].issued[total.month].billed.append(total)
+        if total.month >= first_month:
+            books[pk].issued[total.month].billed.append(total)
 
 
-def _left_out(stored: list[list[Any]], waived: list[Hold]) -> list[drafts.LeftOut]:
-    spans = [drafts.LeftOut(times.from_epoch(start), times.from_epoch(end), *what) for start, end, *what in stored]
+def _left_out(stored: list[list[Any]], waived: list[Hold]) -> list[LeftOut]:
+    spans = [LeftOut(times.from_epoch(start), times.from_epoch(end), *what) for start, end, *what in stored]
     for gap in waived:
         if gap["reason"] in ("unknown", "custom"):
             start, end = datetime.fromisoformat(gap["from"]), datetime.fromisoformat(gap["to"])
-            spans.append(drafts.LeftOut(start, end, EVERYTHING))
+            spans.append(LeftOut(start, end, EVERYTHING))
     return spans

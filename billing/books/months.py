@@ -33,7 +33,7 @@ class Month:
         return cls.of(times.now())
 
     def __str__(self) -> str:
-        return f"{self.year}-{self.month:02}"
+        return f"{self.year:04}-{self.month:02}"
 
     def __add__(self, months: int) -> "Month":
         year, month = divmod(self.year * 12 + self.month - 1 + months, 12)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from billing.arithmetic.drafts import Discounts
+from billing.arithmetic.tenant_books import Discounts
 from billing.books.months import Month
 from tenants.models import BillingAccount, FormerReferences
 

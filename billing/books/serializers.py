@@ -6,17 +6,9 @@ from django.conf import settings
 
 from billing.answers import Hold, Line, PayerAnswer, Statement
 from billing.arithmetic.charges import Charge
-from billing.arithmetic.drafts import (
-    AdjustmentLine,
-    CorrectionLine,
-    ForeignAmount,
-    Payer,
-    PeriodOnHold,
-    PlanLine,
-    StatementDraft,
-    Terms,
-)
+from billing.arithmetic.drafts import CorrectionLine, ForeignAmount, PeriodOnHold, PlanLine, StatementDraft
 from billing.arithmetic.reductions import Reduction, as_percent
+from billing.arithmetic.tenant_books import AdjustmentLine, Payer, Terms
 from gentian_console.base import metering, readable
 from gentian_console.base.documents import omit_empty
 from gentian_console.base.formatting import duration, resource_name

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from billing.answers import AccountStatement, AccountTotal, PlanTotal, Statement
-from billing.arithmetic.drafts import StatementDraft
 from plans.pricing import money
 
 
@@ -15,20 +14,7 @@ class LineAmount(NamedTuple):
     amount: int
 
 
-def of_draft(draft: StatementDraft) -> Iterator[LineAmount]:
-    for line in draft.plan_lines:
-        interval = line.charge.stretch
-        yield LineAmount(draft.tenant, f"+ {interval.add_on}" if interval.add_on else interval.plan, line.charge.amount)
-    for reduction in draft.reductions:
-        yield LineAmount(draft.tenant, f"({reduction.kind}s)", reduction.amount)
-    for correction in draft.corrections:
-        yield LineAmount(draft.tenant, "(corrections)", correction.difference.amount)
-    for adjustment in draft.adjustments:
-        yield LineAmount(draft.tenant, "(adjustments)", adjustment.amount)
-
-
-def of_issued(body: Statement, currency: str) -> Iterator[LineAmount]:
-    """The stored body is all that there is of an issued statement's lines."""
+def lines_of(body: Statement, currency: str) -> Iterator[LineAmount]:
     for line in body["lines"]:
         group = f"+ {line['addOn']}" if "addOn" in line else line.get("plan") or f"({line['kind']}s)"
         yield LineAmount(body["tenant"], group, money.read_stored(line["amount"], currency))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from billing.accounts.accounts import lock_accounts
-from billing.arithmetic.drafts import TenantBooks, Terms, corrections_of, draw_up
+from billing.arithmetic.drafting import corrections_of, draw_up
+from billing.arithmetic.tenant_books import TenantBooks, Terms
 from billing.books.ledger import add_outage, load_books
 from billing.books.months import Month
 from billing.books.open_months import never_issued, passed_over
@@ -82,7 +83,7 @@ def preview_outage(
     for month in months:
         if decision := passed_over(cluster, month):
             raise BadInput("from", f"{never_issued(month, decision)}, so it takes no credit")
-        terms, books = load_books(cluster, month, tenants, whole=True)
+        terms, books = load_books(cluster, month, tenants, reopened_from=month)
         before = {pk: _due(own, terms) for pk, own in books.items()}
         add_outage(books, outage)
         for pk, own in books.items():

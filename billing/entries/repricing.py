@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from billing.arithmetic.drafts import draw_up
+from billing.arithmetic.drafting import draw_up
 from billing.books.ledger import load_books, price_lists, unissued_tenants
 from billing.books.months import Month
 from billing.books.open_months import first_open_month
@@ -174,7 +174,8 @@ def _corrections(cluster: ClusterContext, price: Price) -> list[Correction]:
         return []
     ever_billed = _events_of_sku(cluster, price.sku).values("tenant")
     tenants = list(unissued_tenants(cluster, month).filter(pk__in=ever_billed).order_by("name"))
-    terms, books = load_books(cluster, month, tenants, whole=True)
+    first_repriced = Month(price.valid_from.year, price.valid_from.month)
+    terms, books = load_books(cluster, month, tenants, reopened_from=first_repriced)
     repriced = replace(terms, price_lists=price_lists([*prices.entries(cluster), price], billing_calendar.load()))
     corrections = []
     for tenant in tenants:

@@ -5,7 +5,8 @@ from datetime import datetime
 
 from billing.answers import Statement
 from billing.arithmetic.coverage import CAUSES, Covered
-from billing.arithmetic.drafts import TenantBooks, Terms, draw_up, waived_by
+from billing.arithmetic.drafting import draw_up, waived_by
+from billing.arithmetic.tenant_books import TenantBooks, Terms
 from billing.books.ledger import as_signed, load_books, require_unissued
 from billing.books.months import Month
 from billing.books.serializers import serialize

@@ -30,6 +30,7 @@ from gentian_console.clusters.context import ClusterContext, configured_clusters
 from gentian_console.web import zones
 from gentian_console.web.addresses import links_under
 from gentian_console.web.forms import Done, WriteForm
+from gentian_console.web.long_select import LongSelect
 from gentian_console.web.pages import page, page_needing, show
 from gentian_console.web.questions import Question, ask_first
 from gentian_console.web.time_field import OptionalTimeField
@@ -54,7 +55,7 @@ def account_list(request: HttpRequest, actor: Actor, cluster: ClusterContext) ->
 def account(request: HttpRequest, actor: Actor, cluster: ClusterContext, name: str) -> HttpResponse:
     zones.use(Month.present().zone)
     found = accounts.find_account(actor, name)
-    members, rows = accounts.tenants_by_account()[found.name].values(), []
+    members, rows = accounts.tenants_by_account(only=found)[found.name].values(), []
     for place in configured_clusters():
         states = privileged_states(place, Tenant.objects.of(place).filter(pk__in=members).order_by("name"))
         current = prices.current(place)
@@ -185,7 +186,9 @@ class AssignmentForm(WriteForm):
     def __init__(self, request: HttpRequest, choices: list[BillingAccount], present: BillingAccount | None) -> None:
         super().__init__(request, initial={"account": present and present.name})
         options = [("", _("None")), *((account.name, account.display_name) for account in choices)]
-        self.fields["account"] = forms.ChoiceField(label=_("Billing account"), choices=options, required=False)
+        self.fields["account"] = forms.ChoiceField(
+            label=_("Billing account"), choices=options, required=False, widget=LongSelect
+        )
         self.fields["from"] = OptionalTimeField(_("From"), _("Left empty, from now."))
 
 

@@ -7,8 +7,10 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from billing.arithmetic import usage
-from billing.arithmetic.drafts import StatementDraft, TenantBooks, Terms, draw_up
-from billing.books.ledger import load_books
+from billing.arithmetic.drafting import draw_up
+from billing.arithmetic.drafts import StatementDraft
+from billing.arithmetic.tenant_books import TenantBooks, Terms
+from billing.books.ledger import load_terms
 from billing.books.months import Month
 from billing.showback import showback
 from billing.showback.sums import DAY_SECONDS
@@ -54,8 +56,7 @@ def load(cluster: ClusterContext, month: Month, *, group_by: str = "") -> Estate
     now = times.now()
     # A month that lies ahead, so that all of it goes by the meter's last week.
     window = (Month.present() + 1).window
-    terms, _ = load_books(cluster, month, [])
-    terms = replace(terms, window=window, now=window.end, billing_start=None, issued_accounts=frozenset())
+    terms = replace(load_terms(cluster, month, now=window.end), window=window, billing_start=None)
     last_week = Window(now - timedelta(seconds=RECENT_SECONDS), now + timedelta(seconds=1))
     covered = reserved.coverage(cluster, last_week, now)
     estate = Estate("tenants", terms, _tenants(cluster, window, last_week, now))

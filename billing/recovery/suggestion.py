@@ -12,7 +12,8 @@ from fractions import Fraction
 from babel.numbers import get_currency_precision
 
 from billing.arithmetic import usage
-from billing.arithmetic.drafts import StatementDraft, TenantBooks
+from billing.arithmetic.drafts import StatementDraft
+from billing.arithmetic.tenant_books import TenantBooks
 from billing.books.months import Month
 from billing.books.open_months import latest_closed_month
 from billing.recovery import costs, estate, offers, rounding

@@ -9,11 +9,11 @@ from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from billing.answers import MonthOfStatements, Statement
-from billing.arithmetic.drafts import StatementDraft
 from billing.books import issues, totals
 from billing.books.ledger import issued_in, load_drafts, unissued_drafts
 from billing.books.months import Month
 from billing.books.open_months import earlier_months, first_open_month, is_closed, passed_over
+from billing.books.remembered_drafts import unissued_statements
 from billing.books.serializers import serialize
 from billing.models import Adjustment, Closing, IssuedStatement
 from gentian_console.access.actors import Actor
@@ -63,18 +63,14 @@ def _paid_by(accounts: Collection[str], whole: Statement) -> Statement:
 def month_of_statements(actor: Actor, month: Month, *, cluster: ClusterContext) -> MonthOfStatements:
     require(actor, READ_STATEMENTS, cluster=cluster)
     closed = is_closed(cluster, month)
-    drafts = sorted(unissued_drafts(cluster, month).values(), key=lambda draft: draft.tenant)
-    unissued = [serialize(draft) for draft in drafts]
-    currency = month.currency
+    drafts, currency = unissued_statements(cluster, month), month.currency
     if closed:
         # What a closed month still holds back must not reach an invoice through its export.
-        statements = list(_issued(cluster, month))
-        statements.sort(key=lambda statement: statement["tenant"])
-        counted = totals.in_currency(statements, currency)
-        lines = [line for statement in counted for line in totals.of_issued(statement, currency)]
+        statements, unissued = sorted(_issued(cluster, month), key=lambda statement: statement["tenant"]), drafts
     else:
-        statements, unissued = unissued, []
-        lines = [line for draft in drafts for line in totals.of_draft(draft)]
+        statements, unissued = drafts, []
+    lines = [line for body in totals.in_currency(statements, currency) for line in totals.lines_of(body, currency)]
+    ready = [money.read_stored(draft["total"], currency) for draft in drafts if draft["status"] == "draft"]
     answer: MonthOfStatements = {
         "cluster": cluster.name,
         "month": str(month),
@@ -84,7 +80,7 @@ def month_of_statements(actor: Actor, month: Month, *, cluster: ClusterContext) 
         "unissued": unissued,
         "byPlan": totals.by_plan(lines, currency),
         "total": money.format_amount(sum(line.amount for line in lines), currency),
-        "readyTotal": money.format_amount(sum(draft.total for draft in drafts if not draft.is_on_hold), currency),
+        "readyTotal": money.format_amount(sum(ready), currency),
     }
     answer |= omit_empty(byAccount=totals.by_account(statements, currency))
     answer |= omit_empty(otherTotals=totals.in_other_currencies(statements, currency))
@@ -126,18 +122,18 @@ def still_to_issue(actor: Actor, *, excluding: Month | None = None, cluster: Clu
     for month in sorted(months):
         if month == excluding:
             continue
-        drafts = unissued_drafts(cluster, month).values()
-        on_hold = [draft.tenant for draft in drafts if draft.is_on_hold]
+        drafts = unissued_statements(cluster, month)
+        on_hold = [draft["tenant"] for draft in drafts if draft["status"] == "held"]
         if drafts:
-            accounts = _waiting_accounts(drafts) if month in closed else []
+            accounts = _waiting_accounts(cluster, month) if month in closed else []
             ready = len(drafts) - len(on_hold)
             due.append(MonthDue(month, closed=month in closed, ready=ready, on_hold=on_hold, accounts=accounts))
     return due
 
 
-def _waiting_accounts(drafts: Collection[StatementDraft]) -> list[str]:
+def _waiting_accounts(cluster: ClusterContext, month: Month) -> list[str]:
     names: set[str] = set()
-    for draft in drafts:
+    for draft in unissued_drafts(cluster, month).values():
         names |= draft.accounts - draft.terms.issued_accounts
     return sorted(names)
 

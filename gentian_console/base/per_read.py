@@ -21,6 +21,10 @@ def reading() -> Iterator[None]:
         _results.reset(token)
 
 
+def is_reading() -> bool:
+    return _results.get() is not None
+
+
 def once_per_read(function: Function) -> Function:
     """Its arguments are positional and hashable. Callers share the result, and must not change it."""
 

@@ -2,7 +2,7 @@
 
 import re
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 
 from babel.numbers import format_currency, get_currency_precision
 
@@ -54,6 +54,7 @@ def read_stored(text: str, currency: str) -> int:
     return int(Decimal(text).scaleb(_decimals_of(currency)))
 
 
+@lru_cache(maxsize=4096)  # a page repeats few amounts many times, and Babel is slow
 def for_people(amount: str, currency: str) -> str:
     """It keeps all decimals, which a rate may have more of than its currency."""
     return format_currency(Decimal(amount), currency, locale="en", decimal_quantization=False)

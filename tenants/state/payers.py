@@ -10,15 +10,21 @@ from gentian_console.base import times
 from gentian_console.base.names import MAX_DISPLAY_NAME_LENGTH, name_from
 from gentian_console.clusters.context import ClusterContext
 from plans.pricing import billing_calendar
-from tenants.models import BillingAccount, Membership, MirrorState, Tenant
+from tenants.models import BillingAccount, Membership, MirrorState, Tenant, TenantQuerySet
 
 
 def accounts_now(cluster: ClusterContext) -> dict[int, BillingAccount]:
     """By the tenant's id."""
-    begun = Membership.objects.filter(tenant__cluster=cluster.id, start__lte=times.now())
+    names = account_names_now(Tenant.objects.of(cluster))
+    accounts = BillingAccount.objects.in_bulk(set(names.values()))
+    return {tenant: accounts[name] for tenant, name in names.items()}
+
+
+def account_names_now(tenants: TenantQuerySet) -> dict[int, str]:
+    """By the tenant's id. One that is in no account is left out."""
+    begun = Membership.objects.filter(tenant__in=tenants, start__lte=times.now())
     latest = dict(begun.order_by("start").values_list("tenant", "account"))
-    accounts = BillingAccount.objects.in_bulk(set(latest.values()))
-    return {tenant: accounts[name] for tenant, name in latest.items() if name}
+    return {tenant: name for tenant, name in latest.items() if name}
 
 
 def put_in(tenant: Tenant, account: BillingAccount | None, start: datetime) -> None:

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery, TextField
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Cast, Coalesce
 
 from gentian_console.access.actors import Actor
@@ -76,7 +77,13 @@ def reports(tenants: Tenants, window: Window) -> list[Report]:
 
 
 def tenant_filter(tenants: Tenants) -> Q:
-    return Q(tenant__in=[tenant.pk for tenant in tenants])
+    return Q(tenant__in=_ids(tenants))
+
+
+def _ids(tenants: Tenants) -> RawSQL | list[int]:
+    """As one piece of SQL. Django takes longer to prepare a thousand parameters than the database to answer."""
+    listed = ", ".join(f"{tenant.pk:d}" for tenant in tenants)
+    return RawSQL(listed, ()) if listed else []
 
 
 def records(tenants: Tenants, now: datetime, window: Window | None = None) -> dict[int, Record]:
@@ -120,7 +127,7 @@ def events_of(tenants: Tenants, window: Window | None, *columns: str | Cast) -> 
 
 def _opening_events(tenants: Tenants, window: Window) -> QuerySet[Any]:
     """The last one before the window. With none, the first of all, which names the plan before it."""
-    rows = Tenant.objects.filter(pk__in=[tenant.pk for tenant in tenants])
+    rows = Tenant.objects.filter(pk__in=_ids(tenants))
     own = models.PlanEvent.objects.filter(tenant=OuterRef("pk")).values("pk")
     last_before = own.filter(occurred_at__lt=window.start).order_by("-number")[:1]
     return rows.values_list(Coalesce(Subquery(last_before), Subquery(own.order_by("number")[:1])))
