@@ -82,7 +82,7 @@ def show_growth(small, large):
     rows = []
     for figure in {figure.work: figure for figure in large}.values():  # of a step that is repeated, the last
         verdict = ["", ""]
-        if figure.work in before:
+        if before.get(figure.work):
             growth = figure.ours / before[figure.work]
             verdict = [f"{growth:.1f}×", "met" if growth <= MAX_GROWTH else "MISSED"]
         rows.append([figure.work, figure.summary, *verdict])

@@ -5,6 +5,7 @@ import os
 import re
 import sqlite3
 import subprocess
+import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -51,6 +52,12 @@ class Shape(ExitStack):
         self.console.timeout = TIMEOUT_SECONDS
         self.token = self.console.administrator()
         return self
+
+    def __exit__(self, kind, *details):
+        if kind:  # the logs go with the folder, and a run is too long to repeat for them
+            for log in self.folder.glob("*.log"):
+                print(f"The end of {log.name}:", *log.read_text().splitlines()[-15:], sep="\n", file=sys.stderr)
+        return super().__exit__(kind, *details)
 
     def prepare(self):
         """Returns the shape's own settings."""

@@ -1,6 +1,7 @@
 """Changes that go to git."""
 
 import statistics
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -99,14 +100,19 @@ def moves_meanwhile(shape, edit_plan):
     """Of a tenant that is on other plans, with a second's pause between two."""
 
     def move(plan):
-        return shape.http.put(f"{shape.first.routes}/tenants/new0/resources", json={"plan": plan}).elapsed
+        try:
+            shape.http.put(f"{shape.first.routes}/tenants/new0/resources", json={"plan": plan})
+        except AssertionError as refusal:  # on few cores, the edit can starve the API server
+            print(refusal, file=sys.stderr)
+            refused.append(plan)
 
-    waits, plans = [], cycle(["nodes-8", OTHER_PLAN.name])
+    waits, refused, plans = [], [], cycle(["nodes-8", OTHER_PLAN.name])
     with ThreadPoolExecutor(1) as thread:
         edit = thread.submit(edit_plan)
         while not waits or not edit.done():
             time.sleep(1)
-            waits.append(move(next(plans)).total_seconds())
+            waits.append(seconds(partial(move, next(plans))))
         edit.result()
     yield Figure("A move of another plan's tenant meanwhile", statistics.median(waits), at_most=1)
     yield Figure("… the longest of those", max(waits), at_most=1)
+    yield Figure("… and those that were refused", len(refused), at_most=0, unit=f"of {len(waits)}")
