@@ -29,7 +29,7 @@ def digests(cluster: ClusterContext, month: Month, tenants: reports.Tenants, now
     events = _count_events(of_tenants, end)
     # A statement that is issued late may leave something to correct.
     earlier_statements = IssuedStatement.objects.filter(of_tenants, month__lt=str(month))
-    issued = dict(earlier_statements.values_list("tenant").annotate(Count("pk")))
+    issued = dict(earlier_statements.values_list("tenant").annotate(Count("month")))  # from the index alone
     accounts: dict[int, list[object]] = {}
     discounts, outages = _discounts_until(month), _outages_until(cluster, end, tenants)
     memberships = Membership.objects.filter(of_tenants, start__lt=end).order_by("start")

@@ -172,9 +172,7 @@ def _load_records(
 ) -> None:
     for pk, record in reports.records(tenants, now, window).items():
         books[pk].record = record
-    events = reports.events_of(tenants, window, "tenant", "number", "commit", "actor")
-    for pk, number, commit, actor in events:
-        books[pk].causes[number] = EventCause(commit, actor)
+        books[pk].causes = {event.number: EventCause(event.commit, event.actor) for event in record.events}
 
 
 def _may_begin_earlier(record: Record) -> bool:

@@ -34,6 +34,8 @@ class Event(NamedTuple):
     estimated: bool = False
     number: int = 0
     suspended: bool = False
+    commit: str = ""
+    actor: str = ""
     add_ons: Sequence[BilledAddOn] = ()
     metered: tuple[MeteredKey, ...] = ()
 

@@ -1,7 +1,7 @@
 """Reports, read from the record alone."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -24,7 +24,18 @@ from tenants.timing import OUTAGE
 
 MAX_DAYS = 3653
 _NOT_OPENED = "Its record opens once the catalog has been read and its first ceiling is enforced."
-_EVENT_COLUMNS = ("occurred_at", "from_plan", "to_plan", "product_sku", "drifted", "estimated", "number", "suspended")
+_EVENT_COLUMNS = (
+    "occurred_at",
+    "from_plan",
+    "to_plan",
+    "product_sku",
+    "drifted",
+    "estimated",
+    "number",
+    "suspended",
+    "commit",
+    "actor",
+)
 
 
 class TenantSummary(NamedTuple):
@@ -77,12 +88,12 @@ def reports(tenants: Tenants, window: Window) -> list[Report]:
 
 
 def tenant_filter(tenants: Tenants) -> Q:
-    return Q(tenant__in=_ids(tenants))
+    return Q(tenant__in=_listed(tenant.pk for tenant in tenants))
 
 
-def _ids(tenants: Tenants) -> RawSQL | list[int]:
+def _listed(ids: Iterable[int]) -> RawSQL | list[int]:
     """As one piece of SQL. Django takes longer to prepare a thousand parameters than the database to answer."""
-    listed = ", ".join(f"{tenant.pk:d}" for tenant in tenants)
+    listed = ", ".join(f"{pk:d}" for pk in ids)
     return RawSQL(listed, ()) if listed else []
 
 
@@ -90,7 +101,7 @@ def records(tenants: Tenants, now: datetime, window: Window | None = None) -> di
     """By the tenant's id. Given a window, they hold good for that window alone."""
     record_of = records_without_events(tenants, now)
     # As text, since nearly all are empty and decoding each would be much of a report's time.
-    events = events_of(
+    events = _events_of(
         tenants, window, "tenant", *_EVENT_COLUMNS, Cast("add_ons", TextField()), Cast("metered", TextField())
     )
     for pk, *event, add_ons, metered in events.order_by("number"):
@@ -114,20 +125,24 @@ def records_without_events(tenants: Tenants, now: datetime) -> dict[int, Record]
     return record_of
 
 
-def events_of(tenants: Tenants, window: Window | None, *columns: str | Cast) -> QuerySet[Any]:
+def _events_of(tenants: Tenants, window: Window | None, *columns: str | Cast) -> QuerySet[Any]:
     """Given a window: the events in it and at its ends, and for each tenant the one that says how it began."""
     events = models.PlanEvent.objects.values_list(*columns)
     if window is None:
         return events.filter(tenant_filter(tenants))
     in_window = Q(occurred_at__range=(window.start, window.end))
     inside = events.filter(tenant_filter(tenants), in_window)
-    opening = events.filter(pk__in=_opening_events(tenants, window)).exclude(in_window)
+    opening = events.filter(pk__in=_listed(_opening_events(tenants, window))).exclude(in_window)
     return inside.union(opening, all=True)
 
 
-def _opening_events(tenants: Tenants, window: Window) -> QuerySet[Any]:
-    """The last one before the window. With none, the first of all, which names the plan before it."""
-    rows = Tenant.objects.filter(pk__in=_ids(tenants))
+def _opening_events(tenants: Tenants, window: Window) -> list[int]:
+    """The last one before the window. With none, the first of all, which names the plan before it.
+
+    In a query of their own. Given them as a subquery, PostgreSQL reads every event of every cluster.
+    """
+    rows = Tenant.objects.filter(pk__in=_listed(tenant.pk for tenant in tenants))
     own = models.PlanEvent.objects.filter(tenant=OuterRef("pk")).values("pk")
     last_before = own.filter(occurred_at__lt=window.start).order_by("-number")[:1]
-    return rows.values_list(Coalesce(Subquery(last_before), Subquery(own.order_by("number")[:1])))
+    first = own.order_by("number")[:1]
+    return [pk for (pk,) in rows.values_list(Coalesce(Subquery(last_before), Subquery(first))) if pk is not None]
