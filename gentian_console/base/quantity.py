@@ -132,7 +132,7 @@ def total(parts: Iterable[Amounts]) -> Amounts:
     result: Amounts = {}
     for part in parts:
         for key, amount in part.items():
-            result[key] = result.get(key, ZERO) + amount
+            result[key] = result[key] + amount if key in result else amount  # a copy would take memory
     return result
 
 

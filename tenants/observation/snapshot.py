@@ -60,7 +60,7 @@ def take(
             observe_tenant(cluster, tenant, with_usage=with_usage, with_metrics=with_metrics) for tenant in tenants
         ]
     else:
-        tenants = [TenantObject.read(raw) for raw in cluster.client.list(TENANT)]
+        tenants = [TenantObject.read(raw) for raw in _list_lean(cluster.client, TENANT)]
         tenants += missing_tenants(cluster, present={tenant.name for tenant in tenants})
         if with_usage:
             pool, pool_problem = begin_pool(cluster)
@@ -169,7 +169,7 @@ def _sort_namespaces(
     cluster: ClusterContext, tenants: list[TenantObject]
 ) -> tuple[_PartsByTenant, list[TenantObservation]]:
     """Each tenant's, and those that could be adopted. Nothing in them has been read yet."""
-    existing = {raw["metadata"]["name"]: raw for raw in cluster.client.list(NAMESPACE)}
+    existing = {raw["metadata"]["name"]: raw for raw in _list_lean(cluster.client, NAMESPACE)}
     records = Records(cluster)
     claims = _first_claims(records.claimants(tenants))
     members = teams.members_by_team(cluster, existing.values())
@@ -210,9 +210,15 @@ def _unassigned(
 
 def all_tenants(client: KubernetesClient) -> list[TenantObject]:
     try:
-        return [TenantObject.read(raw) for raw in client.list(TENANT)]
+        return [TenantObject.read(raw) for raw in _list_lean(client, TENANT)]
     except NotServed:
         return []
+
+
+def _list_lean(client: KubernetesClient, kind: Kind) -> Iterator[Document]:
+    """Without the record of who wrote which field. That is most of an object's memory, and matters only for quotas."""
+    for raw in client.list(kind):
+        yield raw | {"metadata": {key: value for key, value in raw["metadata"].items() if key != "managedFields"}}
 
 
 def _first_claims(tenants: Iterable[TenantObject]) -> dict[str, str]:

@@ -34,11 +34,17 @@ def stated_all(resources: Document | None) -> Amounts:
     if not resources:
         return {}
     return {
-        f"{side}.{name}": _in_thousandths(parse(value))
+        _key(side, name): _in_thousandths(parse(value))
         for side in ("requests", "limits")
         for name, value in (resources.get(side) or {}).items()
         if value is not None and _is_counted(f"requests.{name}")
     }
+
+
+@lru_cache(maxsize=1024)
+def _key(side: str, name: str) -> str:
+    """One text for all pods, and not one in memory for each."""
+    return f"{side}.{name}"
 
 
 @lru_cache(maxsize=4096)
@@ -68,7 +74,7 @@ def admitted(container: Document, defaults: Amounts) -> Amounts:
 
 
 def _as_requests(amounts: Amounts) -> Amounts:
-    return {f"requests.{key.partition('.')[2]}": amount for key, amount in amounts.items()}
+    return {_key("requests", key.partition(".")[2]): amount for key, amount in amounts.items()}
 
 
 def pod_level(spec: Document) -> Amounts:
