@@ -11,6 +11,8 @@ from gentian_console.external.gitops.checkout import Checkout
 T = TypeVar("T")
 Basis = dict[str, str]  # each folder's hash. Empty where they are not all known, and nothing can be kept
 
+_of_folders: dict[tuple[str, str], tuple[str, Any]] = {}  # by its name and its folder: the folder's hash, and the value
+
 
 def basis_of(checkout: Checkout, folders: Iterable[str]) -> Basis:
     """Take it before the work, since a folder that has been edited has no hash."""
@@ -30,11 +32,12 @@ def recall(checkout: Checkout, key: Hashable) -> Any:
 
 
 def of_folder(checkout: Checkout, folder: str, read: Callable[[], T], *, name: str) -> T:
-    """What `read` gives. It must look at nothing outside the folder."""
-    if checkout.findings is None:
+    """What `read` gives. It must look at nothing outside the folder. The process keeps it until the folder changes."""
+    tree = checkout.hash_of(folder)
+    if not tree:
         return read()
-    value = recall(checkout, (name, folder))
-    if value is None:
+    known_tree, value = _of_folders.get((name, folder), ("", None))
+    if known_tree != tree:
         value = read()
-        keep(checkout, (name, folder), value, basis_of(checkout, [folder]))
+        _of_folders[name, folder] = tree, value
     return cast(T, value)
