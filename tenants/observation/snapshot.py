@@ -1,7 +1,7 @@
 """One look at the live cluster, in a fixed number of list calls."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sized
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -28,7 +28,8 @@ from tenants.observation.standing import UNDECIDED, Records, missing_tenants
 
 _UNREAD = (Standing.REMOVED, *Standing.undecided())
 
-MAX_READ_ONE_BY_ONE = 10  # namespaces. Each takes a dozen calls, where reading them together lists every pod
+# Of all namespaces. Each takes a dozen calls, where reading them together lists every pod of the cluster.
+MAX_SHARE_ONE_BY_ONE = 0.05
 
 _ByNamespace = dict[str, TenantObservation]
 _PartsByTenant = list[tuple[TenantObject, list[TenantObservation]]]
@@ -160,9 +161,29 @@ def observe_for_adoption(
     """The same, with quotas and usage just for the namespaces that could be adopted, or `only` for some of those."""
     parts_by_tenant, unassigned = _sort_namespaces(cluster, tenants)
     wanted = [seen for seen in unassigned if not only or seen.tenant.namespace in only]
-    read = _read_one_by_one if len(wanted) <= MAX_READ_ONE_BY_ONE else _read_together
+    read = _read_one_by_one if _are_few(wanted, among=len(tenants) + len(unassigned)) else _read_together
     read(cluster, wanted)
     return [*(teams.as_a_whole(cluster, tenant, parts) for tenant, parts in parts_by_tenant), *unassigned]
+
+
+def observe_tenants(
+    cluster: ClusterContext, tenants: list[TenantObject], *, usage_of: Collection[str]
+) -> list[TenantObservation]:
+    """All of them with their quotas, and those that are named with their usage too."""
+    parts_by_tenant, _ = _sort_namespaces(cluster, tenants)
+    every_part = [part for _, parts in parts_by_tenant for part in parts]
+    _read_together(cluster, every_part, with_usage=False)
+    wanted = {part.tenant.namespace: part for part in every_part if part.tenant.name in usage_of and not part.refusal}
+    if _are_few(wanted, among=len(every_part)):
+        for name, part in wanted.items():
+            _read_usage(cluster, {name: part}, name)
+    else:
+        _read_usage(cluster, wanted, None)
+    return [teams.as_a_whole(cluster, tenant, parts) for tenant, parts in parts_by_tenant]
+
+
+def _are_few(namespaces_to_read: Sized, *, among: int) -> bool:
+    return len(namespaces_to_read) <= MAX_SHARE_ONE_BY_ONE * among
 
 
 def _sort_namespaces(

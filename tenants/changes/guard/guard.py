@@ -32,7 +32,7 @@ from tenants.manifest import TenantObject, defaults_for
 from tenants.models import Tenant
 from tenants.observation.observations import TenantObservation
 from tenants.observation.own_quotas import is_set_by
-from tenants.observation.snapshot import all_tenants, observe_all, observe_tenant
+from tenants.observation.snapshot import all_tenants, observe_tenant, observe_tenants
 from tenants.state.states import State
 from tenants.timeline.outlook import Outlook
 from tenants.timeline.play import Timeline
@@ -49,7 +49,7 @@ def judge_all(
     add_on_keys: Collection[str] = (),
     timeline: Timeline | None = None,
 ) -> list[Verdict]:
-    """Against the live cluster, in a fixed number of list calls, however many there are.
+    """Against the live cluster. Many tenants are read together, in a fixed number of list calls.
 
     `add_on_keys` are those that the add-ons at git's head sell. `timeline` is that of a move's tenant, with it.
     """
@@ -57,18 +57,19 @@ def judge_all(
         return []
     tenants, plans = [tenant for tenant, _ in moves], [plan for _, plan in moves]
 
-    def look(*, with_usage: bool) -> list[Verdict]:
-        situations = _observe(cluster, tenants, with_usage=with_usage)
+    def look(*, usage_of: set[str]) -> list[Verdict]:
+        situations = _observe(cluster, tenants, usage_of=usage_of)
         count = _counter(cluster, situations)
         return _assess(
             cluster, list(zip(situations, plans, strict=True)), count, add_on_keys=add_on_keys, timeline=timeline
         )
 
-    if only_what_falls:
-        verdicts = look(with_usage=False)
-        if all(verdict.lowered == [] and not verdict.at_stake for verdict in verdicts):
-            return verdicts  # so no pod needs to be listed
-    return look(with_usage=True)
+    if not only_what_falls:
+        return look(usage_of={tenant.name for tenant in tenants})
+    # Pods are listed only for the tenants that may lose something.
+    verdicts = look(usage_of=set())
+    at_risk = {verdict.tenant for verdict in verdicts if verdict.lowered != [] or verdict.at_stake}
+    return look(usage_of=at_risk) if at_risk else verdicts
 
 
 def judge_observed(cluster: ClusterContext, moves: Sequence[tuple[TenantObservation, Plan]]) -> list[Verdict]:
@@ -143,13 +144,13 @@ def _fit(now: Situation, plan: Plan, count: Counter, must_limit: Collection[str]
     return replace(verdict, shortfalls=fit.shortfalls(use, ceiling, now.tenant))
 
 
-def _observe(cluster: ClusterContext, tenants: list[TenantObject], *, with_usage: bool) -> list[Situation]:
+def _observe(cluster: ClusterContext, tenants: list[TenantObject], *, usage_of: set[str]) -> list[Situation]:
     try:
         if len(tenants) == 1:
-            observations = [observe_tenant(cluster, _as_it_runs(cluster, tenants[0]), with_usage=with_usage)]
+            observations = [observe_tenant(cluster, _as_it_runs(cluster, tenants[0]), with_usage=bool(usage_of))]
         else:
             known = {tenant.name: tenant for tenant in [*tenants, *all_tenants(cluster.client)]}
-            observations = observe_all(cluster, list(known.values()), with_usage=with_usage)
+            observations = observe_tenants(cluster, list(known.values()), usage_of=usage_of)
     except Unavailable as error:
         return [Situation(tenant.name, [tenant.namespace], unknown=str(error)) for tenant in tenants]
     by_name = {seen.tenant.name: seen for seen in observations}

@@ -3,6 +3,7 @@ import pytest
 from gentian_console.base.errors import BadInput
 from gentian_console.external.kube import kinds
 from gentian_console.external.kube.selectors import parse_selector
+from tenants.observation import snapshot
 from tests.support.callers import CLUSTER, Caller, accepted, refusal
 from tests.support.objects import Namespace, team_namespace
 from tests.support.passes import run_pass, take_sample
@@ -171,3 +172,11 @@ def test_the_preview_notes_labels_that_share_an_account_and_a_plan_that_cannot_b
     assert row["notes"] == ["It shares the account web-team with team=web.team."]
     assert row["warnings"] == ["The quota own is tighter than the plan: requests.memory 2Gi."]
     assert "warnings" not in preview(admin, namespaces=["shop"], takeOverQuotas=True)["shop"]
+
+
+def test_a_few_namespaces_are_read_one_by_one_and_come_to_the_same(admin, teams, monkeypatch):
+    together = preview(admin, selector="team")
+    monkeypatch.setattr(snapshot, "MAX_SHARE_ONE_BY_ONE", 1)
+
+    assert preview(admin, selector="team") == together
+    assert preview(admin, namespaces=["lab"]) == {"lab": together["lab"]}

@@ -1,5 +1,7 @@
 """New quotas for a plan are prepared outside the write lock. Whatever happens meanwhile, they come out right."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from gentian_console.access import progress_reports
@@ -9,6 +11,7 @@ from gentian_console.external.gitops.checkout import Checkout
 from tenants.changes.execution.executor import Steps
 from tenants.files import folders, patches
 from tenants.models import TenantFolder
+from tenants.observation import namespace_usage, snapshot
 from tests.support import hosted_forges
 from tests.support.callers import CLUSTER, Caller, accepted, refusal
 from tests.support.objects import team_namespace
@@ -249,3 +252,24 @@ def test_a_page_shows_the_progress_of_an_adoption(admin, corp, after, every_step
 
     assert "files: 1 of 2" in seen[0]
     assert not browser.get("/progress", {"once": "form-1"}).text.strip()
+
+
+@pytest.mark.parametrize(("share", "listed"), [(1, ["tenant-new"]), (0.05, [None])])
+def test_a_tenant_that_has_no_quota_yet_has_only_its_own_pods_read(admin, corp, monkeypatch, share, listed):
+    accepted(admin.put(f"{CLUSTER}/tenants/new", {"plan": "base"}))
+    monkeypatch.setattr(snapshot, "MAX_SHARE_ONE_BY_ONE", share)
+    add_up = Mock(wraps=namespace_usage.add_up)
+    monkeypatch.setattr(namespace_usage, "add_up", add_up)
+
+    accepted(set_cores(admin, 9))
+
+    assert [call.kwargs["scope"] for call in add_up.call_args_list] == listed
+    assert [list(call.args[1]) for call in add_up.call_args_list] == [["tenant-new"]]
+
+
+@pytest.mark.parametrize("share", [1, 0.05])
+def test_a_lower_quota_is_refused_however_the_pods_are_read(admin, corp, monkeypatch, share):
+    corp.run_pod(cpu="1", cpu_limit="6", memory="1Gi", memory_limit="1Gi")
+    monkeypatch.setattr(snapshot, "MAX_SHARE_ONE_BY_ONE", share)
+
+    refusal(set_cores(admin, 4), 409, "fit")
