@@ -1,8 +1,11 @@
 """Closing month after month."""
 
+import statistics
+from functools import partial
+
 from plans.sources.seed import ladder
 from tests.benchmark import baselines, past
-from tests.benchmark.figures import Figure, beside, median, race, seconds
+from tests.benchmark.figures import Figure, beside, race, seconds
 from tests.support.pdfs import unzipped
 
 COMPARED = 3  # months at either end
@@ -23,15 +26,17 @@ def closings(shape):
             price = {"productSku": sku, "amount": "80.00", "validFrom": "2020-01-01"}
             shape.http.post(f"{cluster.routes}/prices", json=price)
     *months, left_open = past.months()
-    pages, closed = [], []
+    pages, pages_again, closed = [], [], []
     for month in months:
         past.add_moves(shape, month)
         if month in months[:COMPARED] + months[-COMPARED:]:
-            pages.append(median(lambda month=month: open_page(month), 3 if len(shape.clusters) == 1 else 1))
-        closed.append(seconds(lambda month=month: close(month)))
+            pages.append(seconds(partial(open_page, month)))
+            pages_again.append(seconds(partial(open_page, month)))
+        closed.append(seconds(partial(close, month)))
     past.add_moves(shape, left_open)
     after = f"after {len(months) - COMPARED} closed months"
     yield beside(f"The Billing page {after}", pages[-COMPARED:], pages[:COMPARED], goal=1.5)
+    yield Figure("… read again", statistics.median(pages_again[-COMPARED:]))
     yield beside(f"Closing {after}", closed[-COMPARED:], closed[:COMPARED], goal=1.5)
 
 
