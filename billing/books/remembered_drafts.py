@@ -1,11 +1,9 @@
-"""Spares a read the drafts of a whole cluster, while the books are as they were at the last read.
+"""Spares a read the drafts of a month that has ended, while the books are as they were at the last read.
 
 A write never gets a remembered result, so nothing that is issued rests on one.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import TypeVar, cast
+from typing import cast
 
 from django.conf import settings
 from django.core.cache import cache
@@ -24,10 +22,7 @@ from tenants.history.meter import reserved
 from tenants.history.record import reports
 from tenants.models import BillingAccount, FormerReferences, Membership, PlanEvent, Tenant
 
-T = TypeVar("T")
-
 KEEP_SECONDS = 3600
-RUNNING_MONTH_SECONDS = 60  # its amounts grow with the clock alone
 
 # Rows are only ever added to these. The first are small, and the others are written under a lock.
 COUNTED = (models.Closing, models.PassOver, models.Waiver, models.WaiverEnd, models.Adjustment, models.Outage, Price)
@@ -35,40 +30,30 @@ LARGE = (models.IssuedStatement, models.IssuedShare, models.IssuedAccountStateme
 
 
 def unissued_statements(cluster: ClusterContext, month: Month) -> list[Statement]:
-    """By the tenant's name."""
-
-    def draw_up() -> list[Statement]:
-        drafts = sorted(unissued_drafts(cluster, month).values(), key=lambda draft: draft.tenant)
-        return [serialize(draft) for draft in drafts]
-
-    if is_closed(cluster, month):  # few are left
-        return draw_up()
-    return remembered("statements", draw_up, cluster=cluster, month=month)
-
-
-def remembered(
-    name: str, work_out: Callable[[], T], *, cluster: ClusterContext, month: Month, also_rests_on: object = None
-) -> T:
-    if not per_read.is_reading():
-        return work_out()
-    key = f"remembered-{name}-{cluster.id}-{month}"
-    version = _version(cluster, month), also_rests_on  # first, so that a change meanwhile is seen by the next read
-    kept_for, result = cache.get(key, (None, None))
+    """By the tenant's name. The running month grows with each second, and a closed one has few left."""
+    if not per_read.is_reading() or times.now() < month.window.end or is_closed(cluster, month):
+        return _draw_up(cluster, month)
+    key = f"drafts-of-{cluster.id}-{month}"
+    version = _version(cluster, month)  # first, so that a change meanwhile is seen by the next read
+    kept_for, statements = cache.get(key, (None, None))
     if kept_for != version:
-        result = work_out()
-        cache.set(key, (version, result), KEEP_SECONDS)
-    return cast(T, result)
+        statements = _draw_up(cluster, month)
+        cache.set(key, (version, statements), KEEP_SECONDS)
+    return cast(list[Statement], statements)
+
+
+def _draw_up(cluster: ClusterContext, month: Month) -> list[Statement]:
+    drafts = sorted(unissued_drafts(cluster, month).values(), key=lambda draft: draft.tenant)
+    return [serialize(draft) for draft in drafts]
 
 
 @per_read.once_per_read
 def _version(cluster: ClusterContext, month: Month) -> str:
     """It differs whenever anything does that `ledger.load_books` reads."""
-    now = times.now()
-    terms = load_terms(cluster, month, now=now)
-    meter = reserved.coverage(cluster, terms.window, now)
-    end = terms.window.epochs[1]
-    minutes = [min(int(moment), end) // RUNNING_MONTH_SECONDS for moment in (now.timestamp(), meter.counted_to)]
-    shared = [replace(terms, now=terms.window.end), settings.GENTIAN_BILLING_ISSUER, meter.gaps, minutes]
+    window = month.window
+    meter = reserved.coverage(cluster, window, times.now())
+    counted_to = min(meter.counted_to, window.epochs[1])
+    shared = [load_terms(cluster, month, now=window.end), settings.GENTIAN_BILLING_ISSUER, meter.gaps, counted_to]
     counts = [model.objects.count() for model in COUNTED]
     newest = [model.objects.order_by("pk").values_list("pk").last() for model in LARGE]
     return version_of(repr([shared, counts, newest, _tenants(cluster), _payers(cluster)]))

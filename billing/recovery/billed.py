@@ -14,10 +14,9 @@ from billing.books.ledger import issued_in, unissued_tenants
 from billing.books.months import Month
 from billing.books.open_months import is_closed, passed_over
 from billing.books.recent_sums import kept_briefly
-from billing.books.remembered_drafts import remembered, unissued_statements
+from billing.books.remembered_drafts import unissued_statements
 from billing.books.serializers import serialize
 from billing.models import Adjustment
-from gentian_console.access.models import Decision
 from gentian_console.base.documents import version_of
 from gentian_console.clusters.context import ClusterContext
 from plans.pricing import money, prices
@@ -82,11 +81,7 @@ def forecast_of(cluster: ClusterContext, *, fresh: bool = False) -> Billed:
         drafts = forecast.drafts_at_end(cluster, month, list(unissued_tenants(cluster, month)))
         return _add_up((serialize(draft) for draft, _ in drafts if not draft.is_empty), month.currency)
 
-    if not fresh:
-        return kept_briefly(f"forecast-{month}-{cluster.id}", add_up_forecasts)
-    # A schedule or a term is in no book, but whoever sets one leaves a line in the decision log.
-    decided = Decision.objects.order_by("pk").values_list("pk").last()
-    return remembered("forecast", add_up_forecasts, cluster=cluster, month=month, also_rests_on=decided)
+    return add_up_forecasts() if fresh else kept_briefly(f"forecast-{month}-{cluster.id}", add_up_forecasts)
 
 
 def _issued(cluster: ClusterContext, month: Month) -> Billed:

@@ -86,14 +86,14 @@ def times_drafted(monkeypatch):
     return calls
 
 
-def test_a_month_that_has_ended_is_drafted_once_and_the_running_one_each_minute(finance, wait_until, times_drafted):
-    for moment in ("2026-02-02T01:00:00", "2026-02-02T01:00:59", "2026-02-02T01:01:00"):
+def test_a_month_that_has_ended_is_drafted_once_and_the_running_one_each_time(finance, wait_until, times_drafted):
+    for moment in ("2026-02-02T01:00:00", "2026-02-02T01:00:01"):
         wait_until(moment)
         finance.read(JANUARY)
         running = finance.read(f"{CLUSTER}/statements/2026-02")
 
     assert list(map(str, times_drafted)) == ["2026-01", "2026-02", "2026-02"]
-    assert running["statements"][0]["lines"][-1]["to"] == "2026-02-02T01:01:00Z"
+    assert running["statements"][0]["lines"][-1]["to"] == "2026-02-02T01:00:01Z"
 
 
 def test_it_is_drafted_again_once_the_meter_has_passed_its_end(finance, times_drafted):
