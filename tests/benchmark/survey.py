@@ -3,7 +3,9 @@
 import json
 import re
 import statistics
+import sys
 import time
+from contextlib import contextmanager
 from datetime import timedelta
 
 from gentian_console.base import times
@@ -66,6 +68,7 @@ def commands_without_steps():
 class Survey:
     def __init__(self, shape):
         self.shape, months = shape, past.months()
+        self.failed = []
         self.values = {
             "C": shape.first.routes,
             "cluster": shape.first.name,
@@ -87,12 +90,22 @@ class Survey:
         self.shape.console.run("reconcile", "--cluster", self.shape.first.name)
         self.values["commit"] = self.shape.http.get(f"{self.shape.first.routes}/changes").json()["changes"][0]["commit"]
         listing = median(lambda: baselines.kubectl_get_quotas(self.shape), 7)
-        for name, path in reads():
-            yield self.read(name, path.format_map(self.values), listing)
-        for path in story.OF_ALL_CLUSTERS if len(self.shape.clusters) > 1 else ():
-            yield self.read(path, path.format_map(self.values), listing)
+        of_all_clusters = story.OF_ALL_CLUSTERS if len(self.shape.clusters) > 1 else []
+        for name, path in [*reads(), *((path, path) for path in of_all_clusters)]:
+            with self.noting_failure(name):
+                yield self.read(name, path.format_map(self.values), listing)
         yield from self.play(commands_without_steps())
         yield from self.play([*story.AFTER_READS, *story.COMMANDS])
+        yield Figure("Steps of the survey that failed", len(self.failed), at_most=0, unit="steps")
+
+    @contextmanager
+    def noting_failure(self, name):
+        """A run is too long to give up for one step. A KeyError is a step that needs a failed one's answer."""
+        try:
+            yield
+        except (AssertionError, KeyError) as failure:
+            print(f"FAILED {name}: {failure!r}", file=sys.stderr)
+            self.failed.append(name)
 
     def read(self, name, path, listing):
         client = self.shape.http if path.startswith(("/v1/", "/metrics")) else self.shape.browser
@@ -107,12 +120,13 @@ class Survey:
     def play(self, part):
         for text, body, kept_as in steps_of(part):
             carry_out = self.run if text.startswith("gentian") else self.send
-            started = time.perf_counter()
-            answer = carry_out(text.format_map(self.values), self.filled(body))
-            took = time.perf_counter() - started
-            if kept_as:
-                self.values[kept_as] = json.loads(answer) if answer.startswith("{") else answer.strip()
-            yield Figure(name_of(text), took)
+            with self.noting_failure(text):
+                started = time.perf_counter()
+                answer = carry_out(text.format_map(self.values), self.filled(body))
+                took = time.perf_counter() - started
+                if kept_as:
+                    self.values[kept_as] = json.loads(answer) if answer.startswith("{") else answer.strip()
+                yield Figure(name_of(text), took)
 
     def filled(self, body):
         if isinstance(body, dict):
